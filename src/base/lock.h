@@ -1,0 +1,15 @@
+/* The library's locks. fork() takes them all first, so a child never inherits one that is held. */
+#pragma once
+
+/* A thread that holds one may take only those listed after it. */
+typedef enum {
+    TW_LOCK_CONSTANTS, /* work on constants, done once */
+    TW_LOCK_BINARIES,  /* compiled kernels */
+    TW_LOCK_DEVICES,   /* opening devices and libraries */
+    TW_LOCK_PLANS,     /* the lookup of plans */
+    TW_LOCK_SCRATCH,   /* host workspace kept between calls */
+    TW_LOCK_COUNT
+} tw_lock_id;
+
+void tw_lock(tw_lock_id lock);
+void tw_unlock(tw_lock_id lock);

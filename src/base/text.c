@@ -1,0 +1,90 @@
+#include "base/text.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static locale_t c_locale;
+static void make_c_locale(void) { c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0); }
+
+locale_t tw_c_locale(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_c_locale);
+    return c_locale;
+}
+
+/* Makes room for `more` characters and the terminator. */
+static bool reserve(tw_text *text, size_t more) {
+    if (!text->failed && text->length + more >= text->capacity) {
+        const size_t capacity = 2 * (text->length + more) + 256;
+        char *data = realloc(text->data, capacity);
+        text->failed = !data;
+        if (data) {
+            text->data = data;
+            text->capacity = capacity;
+        }
+    }
+    return !text->failed;
+}
+
+void tw_text_append(tw_text *text, const char *data, size_t length) {
+    if (!reserve(text, length))
+        return;
+    memcpy(text->data + text->length, data, length);
+    text->length += length;
+    text->data[text->length] = '\0';
+}
+
+void tw_text_put(tw_text *text, const char *string) { tw_text_append(text, string, strlen(string)); }
+
+void tw_text_printf(tw_text *text, const char *format, ...) {
+    const locale_t hosts = uselocale(tw_c_locale());
+    for (size_t needed = 0; reserve(text, needed);) {
+        const size_t room = text->capacity - text->length;
+        va_list arguments;
+        va_start(arguments, format);
+        needed = (size_t)tw_max(0, vsnprintf(text->data + text->length, room, format, arguments));
+        va_end(arguments);
+        if (needed < room) {
+            text->length += needed;
+            break;
+        }
+    }
+    uselocale(hosts);
+}
+
+void tw_text_json_string(tw_text *text, const char *string) {
+    tw_text_put(text, "\"");
+    for (const char *c = string; *c; c++) {
+        if (*c == '"' || *c == '\\')
+            tw_text_printf(text, "\\%c", *c);
+        else if ((unsigned char)*c < ' ')
+            tw_text_printf(text, "\\u%04x", (unsigned)*c);
+        else
+            tw_text_append(text, c, 1);
+    }
+    tw_text_put(text, "\"");
+}
+
+const char *tw_text_string(const tw_text *text) { return text->data && !text->failed ? text->data : ""; }
+
+tw_status tw_text_status(const tw_text *text) { return text->failed ? TW_OUT_OF_MEMORY() : TW_OK; }
+
+void tw_text_free(tw_text *text) {
+    free(text->data);
+    *text = (tw_text){ 0 };
+}
+
+tw_status tw_text_release(tw_text *text, tw_status status, char **string) {
+    tw_text_put(text, "");
+    if (status == TW_OK)
+        status = tw_text_status(text);
+    if (status != TW_OK)
+        tw_text_free(text);
+    *string = text->data;
+    return status;
+}
+
+void tw_free(char *text) { free(text); }

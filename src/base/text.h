@@ -1,0 +1,27 @@
+/* A growing string. Running out of memory is remembered, so writers check once, at the end. */
+#pragma once
+#include <locale.h>
+
+#include "base/status.h"
+
+typedef struct {
+    char *data;
+    size_t length, capacity;
+    bool failed;
+} tw_text;
+
+void tw_text_append(tw_text *text, const char *data, size_t length);
+void tw_text_put(tw_text *text, const char *string);
+void tw_text_printf(tw_text *text, const char *format, ...) TW_PRINTF(2);
+void tw_text_json_string(tw_text *text, const char *string);
+
+/* Never NULL. */
+const char *tw_text_string(const tw_text *text);
+tw_status tw_text_status(const tw_text *text);
+void tw_text_free(tw_text *text);
+
+/* Hands the string to the caller if `status` and the text are both good, and frees it otherwise. */
+tw_status tw_text_release(tw_text *text, tw_status status, char **string);
+
+/* For uselocale: a host's locale must not turn our decimal points into commas. */
+locale_t tw_c_locale(void);

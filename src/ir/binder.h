@@ -1,0 +1,29 @@
+/* What the rules for values (bind.c) and for views (bind_view.c) share. */
+#pragma once
+#include "ir/term.h"
+
+typedef struct {
+    tw_bound *bound;
+    const tw_expr *expr;   /* the one being bound */
+    const tw_term **terms; /* of the expressions before it, by id */
+} tw_binder;
+
+typedef struct {
+    char text[320];
+} tw_arg_name;
+
+#define TW_BIND_ERROR(status, binder, ...) \
+    TW_FAIL_AT(status, (binder)->bound->graph, (binder)->expr->position, __VA_ARGS__)
+
+static inline const tw_term *tw_arg(const tw_binder *binder, int index) {
+    return binder->terms[binder->expr->args[index]->id];
+}
+
+/* An argument as messages quote it: "w.T (f32 768x3072)". */
+tw_arg_name tw_name_arg(const tw_binder *binder, int index);
+
+/* Converts a value for work in `type`. Only the wide type changes, so nothing is rounded narrow. */
+tw_status tw_widen(tw_binder *binder, const tw_term *value, tw_type type, const tw_term **result);
+
+/* Binds a size, a floor division, a transpose, an index, a permute, a reshape or a cat. */
+tw_status tw_bind_view(tw_binder *binder, const tw_term **result);

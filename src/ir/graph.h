@@ -1,0 +1,56 @@
+/* A parsed program: its expressions, with no types or sizes until a call binds them. */
+#pragma once
+#include "base/arena.h"
+#include "ir/op.h"
+
+enum { TW_MAX_PROGRAM_BYTES = 65536, TW_MAX_NESTING = 100, TW_MAX_EXPRESSIONS = 8192 };
+
+typedef enum {
+    TW_EXPR_INPUT,
+    TW_EXPR_LITERAL,
+    TW_EXPR_APPLY,     /* an elementwise operation, or a cast */
+    TW_EXPR_MATMUL,    /* a @ b */
+    TW_EXPR_FLOOR_DIV, /* a // b, on sizes */
+    TW_EXPR_SIZE,      /* x.shape[axis] */
+    TW_EXPR_T,
+    TW_EXPR_MT,
+    TW_EXPR_INDEX,   /* x[items...] */
+    TW_EXPR_PERMUTE, /* x.permute(axes...) */
+    TW_EXPR_RESHAPE, /* x.reshape(sizes...) */
+    TW_EXPR_CAT,     /* the axis, then the tensors */
+    TW_EXPR_TUPLE,   /* this and the rest are not values, only parts of other expressions */
+    TW_EXPR_SLICE,   /* start, stop, step */
+    TW_EXPR_NONE,
+    TW_EXPR_ELLIPSIS
+} tw_expr_kind;
+
+typedef struct tw_expr tw_expr;
+struct tw_expr {
+    tw_expr_kind kind;
+    int id, position; /* its place in the graph, and in the text */
+    bool is_static;   /* made of literals and sizes alone */
+    tw_op op;         /* APPLY */
+    tw_type type;     /* LITERAL, and a cast */
+    tw_value value;   /* LITERAL */
+    int input;        /* INPUT */
+    int arg_count;
+    const tw_expr **args;
+};
+
+typedef struct {
+    tw_arena arena;
+    const char *text;
+    int expr_count, input_count, result_count;
+    const tw_expr **exprs; /* arguments come before their users */
+    const char *input_names[TW_MAX_INPUTS];
+    const tw_expr *results[TW_MAX_OUTPUTS];
+} tw_graph;
+
+/* Free the graph even if this fails. */
+tw_status tw_parse(const char *text, tw_graph *graph);
+void tw_graph_free(tw_graph *graph);
+
+/* As TW_FAIL, with the program's line and a caret under `position`. */
+#define TW_FAIL_AT(status, graph, position, ...) \
+    (tw_set_error(__VA_ARGS__), tw_point_at(graph, position), (status))
+void tw_point_at(const tw_graph *graph, int position);
