@@ -1,0 +1,104 @@
+/* Gives each product a kernel, and ties to it the elementwise terms that follow from its sums. */
+#include "fuse/cutter.h"
+
+enum { MAX_ANCHORED_TERMS = 128 };
+
+static void mark_live_terms(tw_cutter *c) {
+    const tw_bound *bound = c->job->bound;
+    for (int i = 0; i < bound->graph->result_count; i++)
+        c->notes[bound->results[i]->id].is_live = true;
+    for (int id = bound->term_count - 1; id >= 0; id--)
+        for (int i = 0; c->notes[id].is_live && i < bound->terms[id]->arg_count; i++)
+            c->notes[bound->terms[id]->args[i]->id].is_live = true;
+}
+
+/* Work on constants is over before anything else begins. */
+static int stage_of_arg(const tw_cutter *c, const tw_term *term, int arg) {
+    const tw_term *value = term->args[arg];
+    return value->is_constant && !term->is_constant ? TW_NONE : c->notes[value->id].stage;
+}
+
+static bool can_pair(const tw_term *first, const tw_term *second) {
+    const int other = first->args[0] == second->args[0];
+    return first->args[!other] == second->args[!other] && first->is_constant == second->is_constant &&
+           first->args[other]->type == second->args[other]->type &&
+           tw_shape_equal(&first->shape, &second->shape);
+}
+
+static tw_status anchor_product(tw_cutter *c, const tw_term *product, int number, const tw_fusion *fusions) {
+    tw_note *note = &c->notes[product->id];
+    tw_draft *draft = NULL;
+    for (int i = c->draft_count - 1; i > note->stage && !draft && fusions[number] == TW_FUSED; i--) {
+        tw_draft *earlier = c->drafts[i];
+        if (earlier->product_count == 1 && fusions[earlier->product_numbers[0]] == TW_FUSED &&
+            can_pair(earlier->products[0], product))
+            draft = earlier;
+    }
+    if (draft)
+        c->cut->paired |= UINT64_C(1) << number;
+    else
+        TW_TRY(tw_add_draft(
+            c, (tw_draft){ &product->shape, .stage = c->draft_count, .once = product->is_constant }, &draft));
+    draft->product_numbers[draft->product_count] = number;
+    draft->products[draft->product_count++] = product;
+    note->stage = note->anchor = draft->stage;
+    note->view = tw_view_identity(&product->shape);
+    return TW_OK;
+}
+
+static void anchor_view(tw_cutter *c, const tw_term *term) {
+    const tw_term *viewed = term->args[0];
+    tw_view inverse;
+    if (c->notes[viewed->id].anchor != TW_NONE &&
+        tw_view_invert(term->view, &viewed->shape, &term->shape, &inverse)) {
+        c->notes[term->id].anchor = c->notes[viewed->id].anchor;
+        c->notes[term->id].view = tw_view_compose(&inverse, &c->notes[viewed->id].view);
+    }
+}
+
+/* Only the last kernel that a term needs can compute it, and only if that kernel's part of it is in
+ * registers, all at the same position. */
+static void anchor_elementwise(tw_cutter *c, const tw_term *term, const tw_fusion *fusions) {
+    tw_note *note = &c->notes[term->id];
+    tw_draft *draft = c->drafts[note->stage];
+    const tw_view *view = NULL;
+    for (int i = 0; i < term->arg_count; i++) {
+        const tw_note *arg = &c->notes[term->args[i]->id];
+        if (stage_of_arg(c, term, i) != note->stage)
+            continue;
+        if (arg->anchor == TW_NONE || (view && !tw_view_equal(view, &arg->view)))
+            return;
+        view = &arg->view;
+    }
+    const int number = draft->product_numbers[0];
+    const bool only_rounds = term->op == TW_OP_CAST && term->type == draft->products[0]->type;
+    if (!view || draft->term_count == MAX_ANCHORED_TERMS || (fusions[number] == TW_UNFUSED && !only_rounds))
+        return;
+    c->cut->with_epilogue |= (uint64_t)!only_rounds << number;
+    draft->term_count++;
+    note->anchor = note->stage;
+    note->view = *view;
+}
+
+tw_status tw_anchor_terms(tw_cutter *c, const tw_fusion *fusions) {
+    const tw_bound *bound = c->job->bound;
+    TW_TRY(TW_NEW(c->arena, c->notes, bound->term_count));
+    mark_live_terms(c);
+    for (int id = 0, products = 0; id < bound->term_count; id++) {
+        const tw_term *term = bound->terms[id];
+        tw_note *note = &c->notes[id];
+        note->stage = note->anchor = note->place.buffer = note->number_buffer = TW_NONE;
+        products += term->op == TW_OP_PRODUCT;
+        if (!note->is_live)
+            continue;
+        for (int i = 0; i < term->arg_count; i++)
+            note->stage = (int)tw_max(note->stage, stage_of_arg(c, term, i));
+        if (term->op == TW_OP_PRODUCT)
+            TW_TRY(anchor_product(c, term, products - 1, fusions));
+        else if (term->op == TW_OP_VIEW)
+            anchor_view(c, term);
+        else if (tw_is_elementwise(term->op) && note->stage != TW_NONE)
+            anchor_elementwise(c, term, fusions);
+    }
+    return TW_OK;
+}

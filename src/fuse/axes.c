@@ -1,0 +1,94 @@
+/* Gives a problem as few axes as its strides allow, with the first output's adjacent elements last. */
+#include "fuse/cutter.h"
+
+static void swap(int64_t *a, int64_t *b) {
+    const int64_t was_a = *a;
+    *a = *b;
+    *b = was_a;
+}
+
+static void swap_axes(tw_problem *p, tw_tensor_info *tensors, int a, int b) {
+    swap(&p->extents[a], &p->extents[b]);
+    for (int t = 0; t < p->tensor_count; t++)
+        swap(&tensors[t].strides[a], &tensors[t].strides[b]);
+}
+
+static void remove_axis(tw_problem *p, tw_tensor_info *tensors, int axis) {
+    p->extents[axis] = 0;
+    for (int t = 0; t < p->tensor_count; t++)
+        tensors[t].strides[axis] = 0;
+    for (p->rank--; axis < p->rank; axis++)
+        swap_axes(p, tensors, axis, axis + 1);
+}
+
+static void add_outer_axis(tw_problem *p, tw_tensor_info *tensors) {
+    p->extents[p->rank] = 1;
+    for (int axis = p->rank++; axis > 0; axis--)
+        swap_axes(p, tensors, axis, axis - 1);
+}
+
+/* Folds `outer` into the axis after it, if every tensor runs on evenly from one to the other. */
+static void try_merge(tw_problem *p, tw_tensor_info *tensors, int outer) {
+    const int inner = outer + 1;
+    if (p->extents[inner] == 1)
+        swap_axes(p, tensors, outer, inner);
+    for (int t = 0; t < p->tensor_count && p->extents[outer] > 1; t++)
+        if (tensors[t].strides[outer] != tensors[t].strides[inner] * p->extents[inner])
+            return;
+    p->extents[inner] *= p->extents[outer];
+    remove_axis(p, tensors, outer);
+}
+
+static bool b_varies_along(const tw_problem *p, int axis) {
+    for (int i = 0; i < p->product_count; i++)
+        if (p->tensors[p->products[i].b.tensor].strides[axis] != 0)
+            return true;
+    return false;
+}
+
+/* A batch of matrices times one matrix is one tall matrix times it. */
+static void merge_batches(tw_problem *p, tw_tensor_info *tensors) {
+    for (int axis = p->rank - 3; axis >= 0; axis--)
+        if (axis < p->rank - 3 || !b_varies_along(p, axis))
+            try_merge(p, tensors, axis);
+}
+
+static int64_t output_stride(const tw_problem *p, int axis) {
+    int first_store = 0;
+    while (p->nodes[first_store].op != TW_OP_STORE)
+        first_store++;
+    return tw_abs(p->tensors[p->nodes[first_store].index].strides[axis]);
+}
+
+static bool is_better_transposed(const tw_problem *p) {
+    if (p->product_count == 2)
+        return p->products[0].a.tensor != p->products[1].a.tensor;
+    return output_stride(p, p->rank - 2) == 1 && output_stride(p, p->rank - 1) != 1;
+}
+
+static void simplify_product_axes(tw_problem *p, tw_tensor_info *tensors) {
+    merge_batches(p, tensors);
+    if (!is_better_transposed(p))
+        return;
+    swap_axes(p, tensors, p->rank - 2, p->rank - 1);
+    for (int i = 0; i < p->product_count; i++)
+        p->products[i] = (tw_product){ .a = p->products[i].b, .b = p->products[i].a };
+    merge_batches(p, tensors);
+}
+
+static void simplify_elementwise_axes(tw_problem *p, tw_tensor_info *tensors) {
+    for (int sorted = 1; sorted < p->rank; sorted++)
+        for (int axis = sorted; axis > 0 && output_stride(p, axis) > output_stride(p, axis - 1); axis--)
+            swap_axes(p, tensors, axis, axis - 1);
+    for (int axis = p->rank - 2; axis >= 0; axis--)
+        try_merge(p, tensors, axis);
+    while (p->rank < 2)
+        add_outer_axis(p, tensors);
+}
+
+void tw_simplify_axes(tw_problem *p, tw_tensor_info *tensors) {
+    if (p->product_count)
+        simplify_product_axes(p, tensors);
+    else
+        simplify_elementwise_axes(p, tensors);
+}

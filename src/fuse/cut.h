@@ -1,0 +1,57 @@
+/* Cuts a bound graph into problems, and names the memory that passes between them. */
+#pragma once
+#include "ir/term.h"
+#include "solver/problem.h"
+
+enum { TW_MAX_BUFFERS = 2048 };
+
+/* The ways to cut around one product. */
+typedef enum {
+    TW_FUSED,    /* with its epilogue, and with a second product that shares an operand */
+    TW_UNPAIRED, /* with its epilogue only */
+    TW_UNFUSED   /* alone: its epilogue is another kernel's */
+} tw_fusion;
+
+typedef struct {
+    enum {
+        TW_CALLERS,   /* the graph's inputs come first, and then its outputs */
+        TW_COMPUTED,  /* a number that the host works out */
+        TW_TEMPORARY, /* lasts for one call */
+        TW_KEPT       /* made once from constants, and owned by the program */
+    } role;
+    size_t bytes;
+    tw_digest identity; /* of a constant's contents */
+} tw_buffer;
+
+/* buffers[result] = op(buffers[args]...), or the literal. */
+typedef struct {
+    tw_op op;
+    tw_type type, from;
+    int result, args[TW_MAX_ARITY];
+    tw_value literal;
+} tw_number_step;
+
+typedef struct {
+    const tw_problem *problem; /* NULL if it has more tensors or nodes than a problem can hold */
+    bool once;                 /* it fills kept buffers */
+} tw_piece;
+
+typedef struct {
+    int piece_count, buffer_count, number_count;
+    tw_piece *pieces; /* in running order */
+    tw_buffer *buffers;
+    tw_number_step *numbers;
+    uint64_t paired, with_epilogue; /* a bit for each product to which that happened */
+} tw_cut;
+
+typedef struct {
+    const tw_bound *bound;
+    const tw_tensor *outputs;
+    int alignment; /* the target's */
+    tw_math math;
+    bool invariant;
+} tw_job;
+
+/* `fusions` has an entry for each of the graph's products, in order. The cut lives in the graph's arena. */
+tw_status tw_cut_graph(const tw_job *job, const tw_fusion *fusions, tw_cut *cut);
+tw_status tw_add_buffer(tw_arena *arena, tw_cut *cut, tw_buffer buffer, int *index);

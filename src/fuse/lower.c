@@ -1,0 +1,200 @@
+/* Writes one kernel as a problem. Views dissolve on the way: each term is visited with its coordinates as
+ * a function of the kernel's, and they become strides at the loads. */
+#include <string.h>
+
+#include "fuse/cutter.h"
+
+typedef struct {
+    const tw_term *term;
+    tw_view view;
+    int node;
+} visit;
+
+typedef struct {
+    tw_cutter *cutter;
+    const tw_draft *draft;
+    int draft_index;
+    tw_problem problem;
+    tw_tensor_info *tensors;
+    tw_node *nodes;
+    int visit_count;
+    visit *visits;
+    int owed_nodes, owed_tensors; /* promised to terms whose visit has begun or is still to come */
+} lowering;
+
+static tw_status add_node(lowering *l, tw_node node, int *index) {
+    TW_TRY(TW_GROW(l->cutter->arena, l->nodes, l->problem.node_count));
+    *index = l->problem.node_count++;
+    l->nodes[*index] = node;
+    return TW_OK;
+}
+
+static tw_status add_tensor(lowering *l, tw_tensor_info tensor, int *index) {
+    TW_TRY(TW_GROW(l->cutter->arena, l->tensors, l->problem.tensor_count));
+    *index = l->problem.tensor_count++;
+    l->tensors[*index] = tensor;
+    return TW_OK;
+}
+
+/* `view` gives the coordinates of what is at `place`, from the kernel's. */
+static tw_status add_memory(lowering *l, tw_place place, const tw_view *view, int *index) {
+    const tw_job *job = l->cutter->job;
+    const int inputs = job->bound->graph->input_count;
+    const tw_buffer *buffer = &l->cutter->cut->buffers[place.buffer];
+    const tw_layout layout = tw_layout_view(&place.layout, view);
+    uintptr_t address = (uintptr_t)(layout.offset * tw_type_size(place.type));
+    if (buffer->role == TW_CALLERS)
+        address += (uintptr_t)(place.buffer < inputs ? job->bound->inputs[place.buffer].data
+                                                     : job->outputs[place.buffer - inputs].data);
+    address |= (uintptr_t)job->alignment;
+    const bool is_constant =
+        place.buffer < inputs ? job->bound->constant_mask >> place.buffer & 1 : buffer->role == TW_KEPT;
+    tw_tensor_info tensor = { is_constant ? TW_CONSTANT : TW_VARIABLE, place.type, place.buffer,
+                              .alignment = (int)(address & -address), .offset = layout.offset };
+    memcpy(tensor.strides, layout.strides, sizeof tensor.strides);
+    return add_tensor(l, tensor, index);
+}
+
+/* `side` is 0 for a, whose last axis is the depth, and 1 for b, whose last but one is. */
+static tw_status add_operand(lowering *l, const tw_term *matrix, int side, tw_operand *operand) {
+    const int64_t depth_axis = matrix->shape.rank - 1 - side;
+    tw_view view = tw_view_broadcast(&matrix->shape, l->problem.rank);
+    view.at[depth_axis] = (tw_coordinate){ 0 };
+    tw_place place;
+    TW_TRY(tw_place_of(l->cutter, matrix, &place));
+    l->problem.depth = matrix->shape.sizes[depth_axis];
+    operand->depth_stride = place.layout.strides[depth_axis];
+    return add_memory(l, place, &view, &operand->tensor);
+}
+
+static tw_status add_products(lowering *l) {
+    const tw_term *const *terms = l->draft->products;
+    tw_product *products = l->problem.products;
+    for (int i = 0; i < l->draft->product_count; i++) {
+        products[i] = products[0];
+        if (i == 0 || terms[i]->args[0] != terms[0]->args[0])
+            TW_TRY(add_operand(l, terms[i]->args[0], 0, &products[i].a));
+        if (i == 0 || terms[i]->args[1] != terms[0]->args[1])
+            TW_TRY(add_operand(l, terms[i]->args[1], 1, &products[i].b));
+    }
+    return TW_OK;
+}
+
+static bool is_inline_literal(const tw_term *term) { return term->op == TW_OP_LITERAL && !term->is_size; }
+
+static tw_status emit_number(lowering *l, const tw_term *term, int *node) {
+    const tw_type type = tw_wide(term->type);
+    if (is_inline_literal(term))
+        return add_node(l, (tw_node){ TW_OP_LITERAL, type, .literal = term->value }, node);
+    tw_tensor_info tensor = { TW_BY_VALUE, type };
+    tw_node load = { TW_OP_LOAD, type };
+    TW_TRY(tw_buffer_of_number(l->cutter, term, &tensor.buffer));
+    TW_TRY(add_tensor(l, tensor, &load.index));
+    return add_node(l, load, node);
+}
+
+static tw_status emit_load(lowering *l, const tw_term *term, const tw_view *view, int *node) {
+    tw_place place;
+    TW_TRY(tw_place_of(l->cutter, term, &place));
+    tw_node load = { TW_OP_LOAD, place.type };
+    TW_TRY(add_memory(l, place, view, &load.index));
+    return add_node(l, load, node);
+}
+
+static bool is_computed_here(const lowering *l, const tw_term *term) {
+    const int anchor = l->cutter->notes[term->id].anchor;
+    if (anchor != TW_NONE)
+        return anchor == l->draft_index;
+    if (!tw_is_elementwise(term->op))
+        return false;
+    /* Work on constants is done once, but a converted copy of one would save nothing. */
+    const bool converts_input = term->op == TW_OP_CAST && term->args[0]->op == TW_OP_LOAD;
+    if (term->is_constant && !l->draft->once && !converts_input)
+        return false;
+    return l->problem.node_count + l->owed_nodes + TW_MAX_ARITY <= TW_MAX_NODES / 2 &&
+           l->problem.tensor_count + l->owed_tensors + TW_MAX_ARITY <= TW_MAX_TENSORS - TW_MAX_PRODUCTS;
+}
+
+static void owe(lowering *l, const tw_term *term, int sign) {
+    l->owed_nodes += sign;
+    l->owed_tensors += is_inline_literal(term) ? 0 : sign;
+}
+
+static tw_status emit(lowering *l, const tw_term *term, const tw_view *view, int *node);
+
+static tw_status emit_computed(lowering *l, const tw_term *term, const tw_view *view, int *node) {
+    tw_node computed = { term->op, term->type };
+    if (term->op == TW_OP_PRODUCT) {
+        computed.index = term != l->draft->products[0];
+        return add_node(l, computed, node);
+    }
+    l->owed_nodes++;
+    for (int i = 0; i < term->arg_count; i++)
+        owe(l, term->args[i], +1);
+    for (int i = 0; i < term->arg_count; i++) {
+        owe(l, term->args[i], -1);
+        TW_TRY(emit(l, term->args[i], view, &computed.args[i]));
+    }
+    l->owed_nodes--;
+    return add_node(l, computed, node);
+}
+
+static tw_status emit(lowering *l, const tw_term *term, const tw_view *view, int *node) {
+    if (term->op == TW_OP_VIEW) {
+        const tw_view whole = tw_view_compose(term->view, view);
+        return emit(l, term->args[0], &whole, node);
+    }
+    for (int i = 0; i < l->visit_count; i++)
+        if (l->visits[i].term == term && (term->is_number || tw_view_equal(&l->visits[i].view, view))) {
+            *node = l->visits[i].node;
+            return TW_OK;
+        }
+    if (term->is_number)
+        TW_TRY(emit_number(l, term, node));
+    else if (is_computed_here(l, term))
+        TW_TRY(emit_computed(l, term, view, node));
+    else
+        TW_TRY(emit_load(l, term, view, node));
+    TW_TRY(TW_GROW(l->cutter->arena, l->visits, l->visit_count));
+    l->visits[l->visit_count++] = (visit){ term, *view, *node };
+    return TW_OK;
+}
+
+static tw_status add_epilogue(lowering *l) {
+    const tw_draft *draft = l->draft;
+    const tw_view identity = tw_view_identity(draft->shape);
+    tw_node *stores;
+    TW_TRY(TW_NEW(l->cutter->arena, stores, draft->store_count));
+    l->owed_nodes = l->owed_tensors = 2 * draft->store_count;
+    for (int i = 0; i < draft->store_count; i++) {
+        const tw_store_order *order = &draft->stores[i];
+        const tw_view *view = draft->product_count ? &l->cutter->notes[order->term->id].view : &identity;
+        const tw_term *term = order->term;
+        if (term->op == TW_OP_CAST && term->type == order->place.type && draft->product_count)
+            term = term->args[0]; /* the store rounds it */
+        stores[i] = (tw_node){ TW_OP_STORE, order->place.type };
+        l->owed_tensors -= 2;
+        TW_TRY(add_memory(l, order->place, view, &stores[i].index));
+        TW_TRY(emit(l, term, view, &stores[i].args[0]));
+    }
+    for (int i = 0; i < draft->store_count; i++)
+        TW_TRY(add_node(l, stores[i], &(int){ 0 }));
+    return TW_OK;
+}
+
+tw_status tw_lower(tw_cutter *c, int draft, const tw_problem **problem) {
+    lowering l = { .cutter = c, .draft = c->drafts[draft], .draft_index = draft };
+    l.problem = (tw_problem){ (int)l.draft->shape->rank, .product_count = l.draft->product_count,
+                              .math = c->job->math, .invariant = c->job->invariant };
+    memcpy(l.problem.extents, l.draft->shape->sizes, sizeof l.problem.extents);
+    TW_TRY(add_products(&l));
+    TW_TRY(add_epilogue(&l));
+    *problem = NULL;
+    if (l.problem.tensor_count > TW_MAX_TENSORS || l.problem.node_count > TW_MAX_NODES)
+        return TW_OK;
+    l.problem.tensors = l.tensors;
+    l.problem.nodes = l.nodes;
+    tw_simplify_axes(&l.problem, l.tensors);
+    *problem = tw_arena_copy(c->arena, &l.problem, sizeof l.problem);
+    return *problem ? TW_OK : TW_OUT_OF_MEMORY();
+}

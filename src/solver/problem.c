@@ -1,0 +1,72 @@
+#include "solver/problem.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int64_t tw_batches(const tw_problem *p) {
+    int64_t batches = 1;
+    for (int axis = 0; axis < p->rank - 2; axis++)
+        batches *= p->extents[axis];
+    return batches;
+}
+
+int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch) {
+    int64_t offset = 0;
+    for (int axis = p->rank - 3; axis >= 0; batch /= p->extents[axis--])
+        offset += batch % p->extents[axis] * p->tensors[tensor].strides[axis];
+    return offset;
+}
+
+tw_type tw_sum_type(const tw_problem *p) { return tw_wide(p->tensors[p->products[0].a.tensor].type); }
+
+double tw_problem_flops(const tw_problem *p) {
+    return 2.0 * p->product_count * (double)(tw_batches(p) * tw_rows(p) * tw_columns(p)) * (double)p->depth;
+}
+
+static bool is_operand(const tw_problem *p, int tensor) {
+    for (int i = 0; i < p->product_count; i++)
+        if (p->products[i].a.tensor == tensor || p->products[i].b.tensor == tensor)
+            return true;
+    return false;
+}
+
+double tw_problem_bytes(const tw_problem *p) {
+    double total = 0;
+    for (int t = 0; t < p->tensor_count; t++) {
+        double bytes = (double)(tw_type_size(p->tensors[t].type) * (is_operand(p, t) ? p->depth : 1));
+        for (int axis = 0; axis < p->rank; axis++)
+            bytes *= p->tensors[t].strides[axis] ? (double)p->extents[axis] : 1;
+        total += bytes;
+    }
+    return total;
+}
+
+int tw_epilogue_cost(const tw_problem *p) {
+    int cost = 0;
+    for (int i = 0; i < p->node_count; i++)
+        cost += tw_ops[p->nodes[i].op].cost * (tw_type_size(p->nodes[i].type) == 8 ? 2 : 1);
+    return cost;
+}
+
+void tw_digest_add_epilogue(tw_digest *digest, const tw_problem *p) {
+    for (int i = 0; i < p->node_count; i++) {
+        const tw_node *node = &p->nodes[i];
+        const int64_t fields[] = { node->op,      node->type,  node->args[0],        node->args[1],
+                                   node->args[2], node->index, node->literal.integer };
+        tw_digest_add(digest, fields, sizeof fields);
+    }
+    for (int t = 0; t < p->tensor_count; t++)
+        tw_digest_add_integer(digest, p->tensors[t].type);
+}
+
+tw_problem *tw_problem_clone(const tw_problem *p) {
+    const size_t tensor_bytes = (size_t)p->tensor_count * sizeof *p->tensors;
+    const size_t node_bytes = (size_t)p->node_count * sizeof *p->nodes;
+    tw_problem *copy = malloc(sizeof *p + tensor_bytes + node_bytes);
+    if (!copy)
+        return NULL;
+    *copy = *p;
+    copy->tensors = memcpy(copy + 1, p->tensors, tensor_bytes);
+    copy->nodes = memcpy((char *)(copy + 1) + tensor_bytes, p->nodes, node_bytes);
+    return copy;
+}

@@ -1,0 +1,41 @@
+#include "solver/solver.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+double tw_cost_seconds(const tw_cost *cost) {
+    return cost->launch_s + fmax(cost->math_s, cost->memory_s) + cost->epilogue_s;
+}
+
+void *tw_offers_keep(tw_offers *offers, const void *data, size_t bytes) {
+    void *copy = tw_arena_copy(offers->arena, data, bytes);
+    offers->failed |= !copy;
+    return copy;
+}
+
+void tw_offer(tw_offers *offers, const tw_candidate *candidate) {
+    offers->failed = offers->failed || TW_GROW(offers->arena, offers->candidates, offers->count) != TW_OK;
+    if (!offers->failed)
+        offers->candidates[offers->count++] = *candidate;
+}
+
+bool tw_object(tw_offers *offers, const char *format, ...) {
+    char reason[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    offers->objection = tw_offers_keep(offers, reason, strlen(reason) + 1);
+    return false;
+}
+
+int tw_offers_buffer(tw_offers *offers, size_t bytes) {
+    offers->failed =
+        offers->failed || TW_GROW(offers->arena, offers->buffer_bytes, offers->buffer_count) != TW_OK;
+    if (offers->failed)
+        return TW_NONE;
+    offers->buffer_bytes[offers->buffer_count] = bytes;
+    return offers->first_buffer + offers->buffer_count++;
+}
