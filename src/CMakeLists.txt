@@ -1,0 +1,25 @@
+find_package(Threads REQUIRED)
+
+file(GLOB kernel_files CONFIGURE_DEPENDS backends/*/kernels/*.cuh)
+add_custom_command(
+    OUTPUT embedded_files.c
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${kernel_files}" -DOUTPUT=embedded_files.c
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(tilewright_objects OBJECT ${sources} embedded_files.c)
+target_include_directories(tilewright_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+
+foreach(kind STATIC SHARED)
+    string(TOLOWER tilewright_${kind} library)
+    add_library(${library} ${kind} $<TARGET_OBJECTS:tilewright_objects>)
+    set_target_properties(${library} PROPERTIES
+        OUTPUT_NAME tilewright
+        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+    target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(${library} PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
+endforeach()
+set_target_properties(tilewright_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,137 @@
+/* The definition of a problem, as a loop: slow, for every type, and the oracle for the other solvers. */
+#include "backends/reference/reference.h"
+
+#include <stdlib.h>
+
+#include "base/pool.h"
+
+#define SECONDS_PER_TERM 3e-9
+#define SECONDS_PER_NODE 2e-8
+#define SECONDS_PER_THREAD 1e-4 /* less work than this is not worth a thread */
+
+enum { THREADS };
+
+typedef struct {
+    tw_kernel kernel;
+    tw_problem *problem;
+    int threads;
+} reference_kernel;
+
+typedef struct {
+    const tw_problem *problem;
+    const tw_value *buffers;
+    int threads;
+} job;
+
+typedef struct {
+    int64_t batch, row, column;
+} position;
+
+static char *address_of(const job *j, int tensor, position at) {
+    const tw_problem *p = j->problem;
+    const int64_t offset = tw_batch_offset(p, tensor, at.batch) + at.row * tw_row_stride(p, tensor) +
+                           at.column * tw_column_stride(p, tensor);
+    return tw_address(&p->tensors[tensor], j->buffers) + offset * tw_type_size(p->tensors[tensor].type);
+}
+
+/* Floats are summed in f64 and rounded once, so that the oracle errs less than what it checks. */
+static tw_value sum_product(const job *j, const tw_product *product, position at) {
+    const tw_problem *p = j->problem;
+    const tw_type a_type = p->tensors[product->a.tensor].type, b_type = p->tensors[product->b.tensor].type;
+    const char *a = address_of(j, product->a.tensor, at), *b = address_of(j, product->b.tensor, at);
+    const int64_t a_step = product->a.depth_stride * tw_type_size(a_type);
+    const int64_t b_step = product->b.depth_stride * tw_type_size(b_type);
+    double real = 0;
+    uint64_t integer = 0;
+    for (int64_t k = 0; k < p->depth; k++) {
+        const tw_value x = tw_load(a + k * a_step, a_type), y = tw_load(b + k * b_step, b_type);
+        if (tw_is_float(a_type))
+            real += x.real * y.real;
+        else
+            integer += (uint64_t)x.integer * (uint64_t)y.integer;
+    }
+    if (tw_is_float(a_type))
+        return tw_cast((tw_value){ .real = real }, TW_F64, tw_sum_type(p));
+    return (tw_value){ .integer = tw_sum_type(p) == TW_I64 ? (int64_t)integer : (int32_t)integer };
+}
+
+static tw_value evaluate(const job *j, const tw_node *node, const tw_value *values, position at) {
+    const tw_problem *p = j->problem;
+    if (node->op == TW_OP_LITERAL)
+        return node->literal;
+    if (node->op == TW_OP_PRODUCT)
+        return sum_product(j, &p->products[node->index], at);
+    if (node->op == TW_OP_LOAD && p->tensors[node->index].role == TW_BY_VALUE)
+        return j->buffers[p->tensors[node->index].buffer];
+    if (node->op == TW_OP_LOAD)
+        return tw_load(address_of(j, node->index, at), node->type);
+
+    const int arity = tw_ops[node->op].arity;
+    tw_value args[TW_MAX_ARITY] = { 0 };
+    for (int i = 0; i < arity; i++)
+        args[i] = values[node->args[i]];
+    const tw_type from = p->nodes[node->args[arity - 1]].type;
+    if (node->op != TW_OP_STORE)
+        return tw_evaluate(node->op, node->type, from, args);
+    tw_store(address_of(j, node->index, at), node->type, tw_cast(args[0], from, node->type));
+    return args[0];
+}
+
+static void compute_share(void *argument, int thread) {
+    const job *j = argument;
+    const tw_problem *p = j->problem;
+    const int64_t rows = tw_rows(p), columns = tw_columns(p), elements = tw_batches(p) * rows * columns;
+    const int64_t share = tw_ceil_div(elements, j->threads);
+    tw_value values[TW_MAX_NODES];
+    for (int64_t e = thread * share; e < tw_min(elements, (thread + 1) * share); e++) {
+        const position at = { e / columns / rows, e / columns % rows, e % columns };
+        for (int i = 0; i < p->node_count; i++)
+            values[i] = evaluate(j, &p->nodes[i], values, at);
+    }
+}
+
+static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
+    const reference_kernel *self = (const reference_kernel *)kernel;
+    tw_parallel_for(context, self->threads, compute_share, &(job){ self->problem, buffers, self->threads });
+    return TW_OK;
+}
+
+static void free_kernel(tw_kernel *kernel) {
+    free(((reference_kernel *)kernel)->problem);
+    free(kernel);
+}
+
+static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+    const double elements = (double)(tw_batches(p) * tw_rows(p) * tw_columns(p));
+    const double sums = tw_problem_flops(p) / 2 * SECONDS_PER_TERM,
+                 nodes = elements * p->node_count * SECONDS_PER_NODE;
+    const double worthwhile = 1 + (sums + nodes) / SECONDS_PER_THREAD;
+    const int threads = worthwhile < target->cores ? (int)worthwhile : target->cores;
+    tw_offer(offers, &(tw_candidate){ p,
+                                      { [THREADS] = threads },
+                                      .cost = { .math_s = sums / threads, .epilogue_s = nodes / threads } });
+}
+
+static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
+                      tw_device *device, tw_kernel **kernel) {
+    reference_kernel *self = malloc(sizeof *self);
+    tw_problem *problem = tw_problem_clone(candidate->problem);
+    if (!self || !problem) {
+        free(self);
+        free(problem);
+        return TW_OUT_OF_MEMORY();
+    }
+    *self = (reference_kernel){ { run, free_kernel }, problem, candidate->knobs[THREADS] };
+    *kernel = &self->kernel;
+    return TW_OK;
+}
+
+const tw_solver tw_reference_solver = {
+    .name = "reference",
+    .file = "src/backends/reference/reference.c",
+    .device = TW_CPU,
+    .kind = TW_LAST_RESORT,
+    .knob_names = { [THREADS] = "threads" },
+    .propose = propose,
+    .bind = bind,
+};

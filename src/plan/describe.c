@@ -1,0 +1,108 @@
+#include "plan/describe.h"
+
+#include <inttypes.h>
+
+void tw_describe_sizes(tw_text *text, const tw_problem *p) {
+    if (tw_batches(p) > 1)
+        tw_text_printf(text, "%" PRId64 " of ", tw_batches(p));
+    tw_text_printf(text, "%s %" PRId64 "x%" PRId64,
+                   p->product_count ? tw_type_name(p->tensors[p->products[0].a.tensor].type) : "elementwise",
+                   tw_rows(p), tw_columns(p));
+    if (p->product_count)
+        tw_text_printf(text, "x%" PRId64, p->depth);
+}
+
+typedef struct {
+    tw_text *text;
+    const tw_graph *graph;
+    const tw_problem *problem;
+    bool is_named[TW_MAX_NODES]; /* printed once as a statement, since it has several users */
+} printer;
+
+static void print_tensor(const printer *p, int tensor) {
+    const int buffer = p->problem->tensors[tensor].buffer, output = buffer - p->graph->input_count;
+    if (output < 0)
+        tw_text_put(p->text, p->graph->input_names[buffer]);
+    else if (output >= p->graph->result_count)
+        tw_text_printf(p->text, "_t%d", output - p->graph->result_count);
+    else if (p->graph->result_count > 1)
+        tw_text_printf(p->text, "out[%d]", output);
+    else
+        tw_text_put(p->text, "out");
+}
+
+static void print_value(tw_text *text, tw_type type, tw_value value) {
+    if (tw_is_float(type))
+        tw_text_printf(text, "%g", value.real);
+    else
+        tw_text_printf(text, "%" PRId64, value.integer);
+}
+
+static void print_node(const printer *p, int index, bool is_operand) {
+    const tw_node *node = &p->problem->nodes[index];
+    const tw_op_info *info = &tw_ops[node->op];
+    if (p->is_named[index]) {
+        tw_text_printf(p->text, "_v%d", index);
+    } else if (node->op == TW_OP_LITERAL) {
+        print_value(p->text, node->type, node->literal);
+    } else if (node->op == TW_OP_LOAD) {
+        print_tensor(p, node->index);
+    } else if (node->op == TW_OP_PRODUCT) {
+        tw_text_put(p->text, is_operand ? "(" : "");
+        print_tensor(p, p->problem->products[node->index].a.tensor);
+        tw_text_put(p->text, " @ ");
+        print_tensor(p, p->problem->products[node->index].b.tensor);
+        tw_text_put(p->text, is_operand ? ")" : "");
+    } else if (info->symbol) {
+        tw_text_put(p->text, is_operand ? "(" : "");
+        if (info->arity == 2)
+            print_node(p, node->args[0], true);
+        tw_text_printf(p->text, info->arity == 2 ? " %s " : "%s", info->symbol);
+        print_node(p, node->args[info->arity - 1], true);
+        tw_text_put(p->text, is_operand ? ")" : "");
+    } else {
+        tw_text_put(p->text, node->op == TW_OP_CAST ? tw_type_name(node->type) : info->name);
+        for (int i = 0; i < info->arity; i++) {
+            tw_text_put(p->text, i ? ", " : "(");
+            print_node(p, node->args[i], false);
+        }
+        tw_text_put(p->text, ")");
+    }
+}
+
+void tw_describe_formula(tw_text *text, const tw_graph *graph, const tw_problem *problem) {
+    printer p = { text, graph, problem };
+    int users[TW_MAX_NODES] = { 0 };
+    for (int i = 0; i < problem->node_count; i++)
+        for (int arg = 0; arg < tw_ops[problem->nodes[i].op].arity; arg++)
+            users[problem->nodes[i].args[arg]]++;
+    for (int i = 0; i < problem->node_count; i++) {
+        const tw_node *node = &problem->nodes[i];
+        if (node->op == TW_OP_STORE) {
+            print_tensor(&p, node->index);
+            tw_text_put(text, " = ");
+            print_node(&p, node->args[0], false);
+        } else if (users[i] > 1 && node->op != TW_OP_LOAD && node->op != TW_OP_LITERAL) {
+            tw_text_printf(text, "_v%d = ", i);
+            print_node(&p, i, false);
+            p.is_named[i] = true;
+        } else {
+            continue;
+        }
+        tw_text_put(text, i + 1 < problem->node_count ? "; " : "");
+    }
+}
+
+void tw_describe_inputs(tw_text *text, const tw_graph *graph, const tw_tensor *inputs,
+                        uint64_t constant_mask) {
+    for (int i = 0; i < graph->input_count; i++) {
+        const tw_tensor *input = &inputs[i];
+        const tw_shape shape = tw_shape_of(input);
+        tw_text_printf(text, " %s=", graph->input_names[i]);
+        if (input->device.kind == TW_NUMBER)
+            print_value(text, input->type, (tw_value){ .integer = input->number.integer });
+        else
+            tw_text_printf(text, "%s:%s", tw_type_name(input->type), tw_name_shape(&shape).text);
+        tw_text_put(text, constant_mask >> i & 1 ? ":const" : "");
+    }
+}

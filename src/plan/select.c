@@ -1,0 +1,268 @@
+#include "plan/select.h"
+
+#include <string.h>
+
+#include "plan/describe.h"
+
+/* Estimates are rough, and fusing also saves memory, so another cut must win by a margin. */
+#define CUT_MARGIN 0.9
+
+typedef struct {
+    const tw_program *program;
+    const tw_job *job;
+    const tw_target *target;
+    tw_arena *arena;
+} selector;
+
+/* Compared in this order. */
+typedef struct {
+    int unsolved, preference;
+    double seconds;
+} score;
+
+bool tw_option_precedes(const tw_option *a, const tw_option *b) {
+    return a->preference != b->preference ? a->preference < b->preference : a->seconds < b->seconds;
+}
+
+static bool reads_only_constants(const tw_problem *p) {
+    for (int i = 0; i < p->node_count; i++)
+        if (p->nodes[i].op == TW_OP_LOAD && p->tensors[p->nodes[i].index].role != TW_CONSTANT)
+            return false;
+    return p->product_count == 0;
+}
+
+static tw_status ask(const selector *s, const tw_solver *solver, const tw_problem *problem, int first_buffer,
+                     const tw_offers **result) {
+    tw_offers *offers;
+    TW_TRY(TW_NEW(s->arena, offers, 1));
+    *offers = (tw_offers){ .arena = s->arena, .first_buffer = first_buffer };
+    if (solver->device == s->target->kind)
+        solver->propose(problem, s->target, offers);
+    else
+        offers->objection = "runs on another kind of device";
+    *result = offers;
+    return offers->failed ? TW_OUT_OF_MEMORY() : TW_OK;
+}
+
+static tw_status add_option(const selector *s, tw_choice *choice, tw_option option) {
+    TW_TRY(TW_GROW(s->arena, choice->options, choice->option_count));
+    option.preference = 2 * option.preference + (option.solver->kind == TW_LAST_RESORT);
+    option.seconds += tw_cost_seconds(&option.candidate->cost);
+    choice->options[choice->option_count++] = option;
+    return TW_OK;
+}
+
+static void pick_best(tw_choice *choice) {
+    for (int i = 0; i < choice->option_count; i++)
+        if (!choice->best || tw_option_precedes(&choice->options[i], choice->best))
+            choice->best = &choice->options[i];
+}
+
+/* The solver list does not bind a child, and a child has no children. */
+static tw_status solve_child(const selector *s, const tw_child *child, const tw_choice **result) {
+    const tw_filter *filter = &s->program->filter;
+    tw_choice *choice;
+    TW_TRY(TW_NEW(s->arena, choice, 1));
+    *choice = (tw_choice){ child->problem, .once = reads_only_constants(child->problem) };
+    for (int i = 0; i < (child->solver ? 1 : filter->solver_count); i++) {
+        const tw_solver *solver = child->solver ? child->solver : filter->solvers[i];
+        const tw_offers *offers;
+        TW_TRY(ask(s, solver, child->problem, TW_NONE, &offers));
+        for (const tw_candidate *c = offers->candidates;
+             offers->count && c < offers->candidates + offers->count; c++)
+            if (c->child_count == 0 && !tw_find_rejection(s->program, solver, c))
+                TW_TRY(add_option(s, choice, (tw_option){ solver, c }));
+    }
+    pick_best(choice);
+    *result = choice;
+    return TW_OK;
+}
+
+/* Neighbouring candidates mostly share their children, and then share the answers too. */
+static tw_status solve_children(const selector *s, const tw_choice *choice, tw_option *option, bool *solved) {
+    const tw_option *previous = choice->option_count ? &choice->options[choice->option_count - 1] : NULL;
+    *solved = true;
+    for (int i = 0; i < option->candidate->child_count && *solved; i++) {
+        const tw_child *child = &option->candidate->children[i];
+        if (previous && previous->children[i] && previous->children[i]->problem == child->problem)
+            option->children[i] = previous->children[i];
+        else
+            TW_TRY(solve_child(s, child, &option->children[i]));
+        *solved = option->children[i]->best != NULL;
+        if (*solved && !option->children[i]->once)
+            option->seconds += option->children[i]->best->seconds;
+    }
+    return TW_OK;
+}
+
+/* A list that names a product's solver need not also name one for the elementwise work around it. */
+static int place_in_list(const selector *s, const tw_choice *choice, int solver,
+                         const tw_candidate *candidate) {
+    const tw_filter *filter = &s->program->filter;
+    const int place = tw_filter_place(filter, solver, candidate);
+    const bool is_incidental = choice->problem->product_count == 0 && s->job->bound->product_count > 0;
+    return place == TW_NONE && is_incidental ? filter->pattern_count : place;
+}
+
+static tw_status consult(const selector *s, tw_choice *choice, int solver, int first_buffer) {
+    tw_objection objection = { s->program->filter.solvers[solver], "not in the solver list",
+                               .is_listed = place_in_list(s, choice, solver, NULL) != TW_NONE };
+    const int options_before = choice->option_count;
+    const tw_offers *offers = &(tw_offers){ 0 };
+    if (objection.is_listed) {
+        TW_TRY(ask(s, objection.solver, choice->problem, first_buffer, &offers));
+        objection.reason = offers->objection ? offers->objection : "has no candidate with these knobs";
+    }
+    for (int i = 0; i < offers->count; i++) {
+        tw_option option = { objection.solver, &offers->candidates[i], .offers = offers };
+        option.preference = place_in_list(s, choice, solver, option.candidate);
+        if (option.preference == TW_NONE)
+            continue;
+        const char *rejection = tw_find_rejection(s->program, option.solver, option.candidate);
+        bool solved = false;
+        if (!rejection)
+            TW_TRY(solve_children(s, choice, &option, &solved));
+        if (solved)
+            TW_TRY(add_option(s, choice, option));
+        else
+            objection.reason = rejection ? rejection : "needs a copy that no solver can make";
+    }
+    if (choice->option_count == options_before) {
+        TW_TRY(TW_GROW(s->arena, choice->objections, choice->objection_count));
+        choice->objections[choice->objection_count++] = objection;
+    }
+    return TW_OK;
+}
+
+/* Names a child's result by all that made it, so that every plan that needs it finds the same one. */
+static tw_digest identity_of(const tw_cut *cut, const tw_choice *child) {
+    const tw_problem *p = child->problem;
+    tw_digest digest = { 0 };
+    tw_digest_add_string(&digest, child->best->solver->name);
+    tw_digest_add(&digest, p->extents, (size_t)p->rank * sizeof(int64_t));
+    tw_digest_add_epilogue(&digest, p);
+    for (const tw_tensor_info *t = p->tensors; t < p->tensors + p->tensor_count; t++) {
+        tw_digest_add(&digest, &cut->buffers[t->buffer].identity, sizeof(tw_digest));
+        tw_digest_add(&digest, t->strides, (size_t)p->rank * sizeof(int64_t));
+        tw_digest_add_integer(&digest, t->offset);
+    }
+    return digest;
+}
+
+static void keep_results(tw_cut *cut, const tw_choice *child) {
+    tw_digest identity = identity_of(cut, child);
+    for (const tw_node *node = child->problem->nodes;
+         node < child->problem->nodes + child->problem->node_count; node++)
+        if (node->op == TW_OP_STORE) {
+            tw_buffer *buffer = &cut->buffers[child->problem->tensors[node->index].buffer];
+            tw_digest_add_integer(&identity, node->index);
+            buffer->role = TW_KEPT;
+            buffer->identity = identity;
+        }
+}
+
+static tw_status add_step(const selector *s, tw_selection *selection, const tw_choice *choice) {
+    TW_TRY(TW_GROW(s->arena, selection->steps, selection->step_count));
+    selection->steps[selection->step_count++] = choice;
+    return TW_OK;
+}
+
+static tw_status adopt_children(const selector *s, tw_selection *selection, const tw_option *option) {
+    for (int i = 0; i < option->offers->buffer_count; i++)
+        TW_TRY(tw_add_buffer(s->arena, &selection->cut,
+                             (tw_buffer){ TW_TEMPORARY, option->offers->buffer_bytes[i] }, &(int){ 0 }));
+    for (int i = 0; i < option->candidate->child_count; i++) {
+        if (option->children[i]->once)
+            keep_results(&selection->cut, option->children[i]);
+        TW_TRY(add_step(s, selection, option->children[i]));
+    }
+    return TW_OK;
+}
+
+static tw_status try_cut(const selector *s, const tw_fusion *fusions, tw_selection *selection, score *total) {
+    *selection = (tw_selection){ 0 };
+    *total = (score){ 0 };
+    TW_TRY(tw_cut_graph(s->job, fusions, &selection->cut));
+    for (int i = 0; i < selection->cut.piece_count; i++) {
+        tw_choice *choice;
+        TW_TRY(TW_NEW(s->arena, choice, 1));
+        *choice = (tw_choice){ selection->cut.pieces[i].problem, selection->cut.pieces[i].once };
+        for (int solver = 0; choice->problem && solver < s->program->filter.solver_count; solver++)
+            TW_TRY(consult(s, choice, solver, selection->cut.buffer_count));
+        pick_best(choice);
+        if (choice->best && choice->problem) {
+            TW_TRY(adopt_children(s, selection, choice->best));
+            total->preference += choice->best->preference * choice->problem->product_count;
+            total->seconds += choice->once ? 0 : choice->best->seconds;
+        } else {
+            total->unsolved +=
+                choice->problem ? (int)tw_max(1, choice->problem->product_count) : TW_MAX_PRODUCTS + 1;
+        }
+        TW_TRY(add_step(s, selection, choice));
+    }
+    selection->seconds = total->seconds;
+    return TW_OK;
+}
+
+static bool improves(score challenger, score holder, double product_seconds) {
+    if (challenger.unsolved != holder.unsolved)
+        return challenger.unsolved < holder.unsolved;
+    if (challenger.preference != holder.preference)
+        return challenger.preference < holder.preference;
+    return challenger.seconds < holder.seconds - (1 - CUT_MARGIN) * product_seconds;
+}
+
+static tw_status refuse(const tw_bound *bound, const tw_selection *selection) {
+    const tw_choice *const *step = selection->steps;
+    while ((*step)->best)
+        step++;
+    if (!(*step)->problem)
+        return TW_FAIL(TW_UNSUPPORTED, "a kernel would need more than %d tensors", TW_MAX_TENSORS);
+    tw_text text = { 0 };
+    tw_text_put(&text, "no allowed solver can run ");
+    tw_describe_sizes(&text, (*step)->problem);
+    tw_text_put(&text, ", ");
+    tw_describe_formula(&text, bound->graph, (*step)->problem);
+    for (const tw_objection *o = (*step)->objections; o < (*step)->objections + (*step)->objection_count; o++)
+        if (o->is_listed)
+            tw_text_printf(&text, "\n  %s: %s", o->solver->name, o->reason);
+    tw_set_error("%s", tw_text_string(&text));
+    tw_text_free(&text);
+    return TW_UNSUPPORTED;
+}
+
+/* Scores a cut in an arena of its own, so that memory does not grow with the number of cuts tried. */
+static tw_status score_cut(const selector *s, const tw_fusion *fusions, score *total) {
+    tw_arena scratch = { 0 };
+    tw_bound bound = *s->job->bound;
+    tw_job job = *s->job;
+    bound.arena = &scratch;
+    job.bound = &bound;
+    const tw_status status =
+        try_cut(&(selector){ s->program, &job, s->target, &scratch }, fusions, &(tw_selection){ 0 }, total);
+    tw_arena_free(&scratch);
+    return status;
+}
+
+/* Starts from the most fused cut, and loosens it around one product at a time. */
+tw_status tw_select(const tw_program *program, const tw_job *job, const tw_target *target,
+                    tw_selection *selection) {
+    const selector s = { program, job, target, job->bound->arena };
+    const int products = job->bound->product_count;
+    tw_fusion fusions[TW_MAX_PROGRAM_PRODUCTS] = { TW_FUSED };
+    score best, other;
+    TW_TRY(try_cut(&s, fusions, selection, &best));
+    for (tw_fusion looser = TW_UNPAIRED; looser <= TW_UNFUSED; looser++)
+        for (int i = 0; i < products; i++) {
+            if (!((looser == TW_UNPAIRED ? selection->cut.paired : selection->cut.with_epilogue) >> i & 1))
+                continue;
+            const tw_fusion was = fusions[i];
+            fusions[i] = looser;
+            TW_TRY(score_cut(&s, fusions, &other));
+            if (improves(other, best, best.seconds / products))
+                TW_TRY(try_cut(&s, fusions, selection, &best));
+            else
+                fusions[i] = was;
+        }
+    return best.unsolved ? refuse(job->bound, selection) : TW_OK;
+}
