@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(tilewright VERSION 0.1.0 LANGUAGES C)
 
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
+option(TILEWRIGHT_TESTS "Build the C tests" OFF)
 set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,3 +27,7 @@ if(TILEWRIGHT_SANITIZE)
 endif()
 
 add_subdirectory(src)
+if(TILEWRIGHT_TESTS)
+    enable_testing()
+    add_subdirectory(tests/c)
+endif()
