@@ -1,0 +1,38 @@
+# Leaves an importable, self-contained package in the build folder's python/tilewright.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+set(TILEWRIGHT_DLPACK_DIR "" CACHE PATH "A folder with dlpack.h or dlpack/dlpack.h; empty: apache-tvm-ffi's")
+set(dlpack_dir ${TILEWRIGHT_DLPACK_DIR})
+if(NOT dlpack_dir)
+    execute_process(
+        COMMAND ${Python_EXECUTABLE} -c
+                "import importlib.util as u; print(*u.find_spec('tvm_ffi').submodule_search_locations)"
+        OUTPUT_VARIABLE dlpack_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+unset(dlpack_include CACHE)
+find_path(dlpack_include dlpack.h PATHS ${dlpack_dir} PATH_SUFFIXES dlpack include/dlpack NO_DEFAULT_PATH)
+if(NOT dlpack_include)
+    message(FATAL_ERROR "The Python package needs dlpack.h 1.3 or later. Run "
+                        "`${Python_EXECUTABLE} -m pip install apache-tvm-ffi`, or set TILEWRIGHT_DLPACK_DIR.")
+endif()
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tilewright)
+
+file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
+add_library(tilewright_python MODULE ${native_sources})
+set_target_properties(tilewright_python PROPERTIES
+    PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
+target_compile_definitions(tilewright_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_include_directories(tilewright_python SYSTEM PRIVATE ${dlpack_include})
+target_link_libraries(tilewright_python PRIVATE tilewright_static Python::Module)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux) # so that another libtilewright in the process cannot stand in for ours
+    target_link_options(tilewright_python PRIVATE LINKER:--exclude-libs,ALL)
+endif()
+
+file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     tilewright/*.py tilewright/*.pyi tilewright/py.typed)
+foreach(source ${python_sources})
+    configure_file(${source} ${source} COPYONLY)
+endforeach()
+
+install(TARGETS tilewright_python DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,116 @@
+/* The base of the classes in _libraries.py: the few facts that every call needs, where C can read them. */
+#include "binding.h"
+
+/* The newest table in the capsule's chain that this build can use, or NULL. */
+static const DLPackExchangeAPI *usable_exchange(const DLPackExchangeAPIHeader *header) {
+    while (header && header->version.major != DLPACK_MAJOR_VERSION)
+        header = header->prev_api;
+    const DLPackExchangeAPI *exchange = (const DLPackExchangeAPI *)header;
+    return exchange && exchange->dltensor_from_py_object_no_sync ? exchange : NULL;
+}
+
+static int init_library(PyObject *self, PyObject *args, PyObject *kwargs) {
+    static char *keywords[] = {
+        "access", "exchange", "has_autograd", "is_immutable", "lends_workspace", NULL
+    };
+    int access, has_autograd = 0, is_immutable = 0, lends_workspace = 0;
+    PyObject *capsule = NULL;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "i|$Oppp", keywords, &access, &capsule, &has_autograd,
+                                     &is_immutable, &lends_workspace))
+        return -1;
+    tensor_library *library = (tensor_library *)self;
+    library->access = (access_kind)access;
+    library->has_autograd = has_autograd;
+    library->is_immutable = is_immutable;
+    library->lends_workspace = lends_workspace;
+    if (PyCapsule_IsValid(capsule, "dlpack_exchange_api"))
+        library->exchange = usable_exchange(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
+    return 0;
+}
+
+PyType_Spec library_spec = {
+    .name = "tilewright._core.Library",
+    .basicsize = sizeof(tensor_library),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+    .slots = (PyType_Slot[]){ { Py_tp_init, init_library }, { 0 } },
+};
+
+/* Asks _libraries.library_of, whose answer is a library or the reason why the type has none. */
+static PyObject *classify(PyObject *type) {
+    static PyObject *classifier;
+    if (!classifier) {
+        PyObject *module = PyImport_ImportModule("tilewright._libraries");
+        TRY(module);
+        classifier = PyObject_GetAttrString(module, "library_of");
+        Py_DECREF(module);
+        TRY(classifier);
+    }
+    return PyObject_CallFunctionObjArgs(classifier, type, NULL);
+}
+
+tensor_library *library_of(PyObject *name, PyObject *object) {
+    static PyObject *last_type, *last_library; /* most arguments are like the one before */
+    PyObject *type = (PyObject *)Py_TYPE(object);
+    if (type == last_type)
+        return (tensor_library *)last_library;
+    PyObject *answer = classify(type);
+    TRY(answer);
+    if (PyUnicode_Check(answer)) {
+        PyErr_Format(PyExc_TypeError, "%U %U", name, answer);
+        Py_DECREF(answer);
+        return NULL;
+    }
+    Py_DECREF(answer);
+    PyObject *replaced = last_type;
+    last_type = Py_NewRef(type);
+    last_library = answer;
+    Py_XDECREF(replaced);
+    return (tensor_library *)answer;
+}
+
+tensor_library *default_library(void) {
+    PyObject *library = classify(Py_None);
+    return discard(library) ? (tensor_library *)library : NULL;
+}
+
+/* Steals `item`, which may be a failed call's NULL. */
+static bool set_item(PyObject *tuple, int index, PyObject *item) {
+    return item && PyTuple_SetItem(tuple, index, item) == 0;
+}
+
+static bool fill_request(PyObject *request, const tw_tensor *like, tw_device_id device) {
+    TRY(set_item(request, 0, PyLong_FromLong(like->type)));
+    TRY(set_item(request, 1, device.kind == TW_CUDA ? PyLong_FromLong(device.index) : Py_NewRef(Py_None)));
+    for (int i = 0; i < like->rank; i++)
+        TRY(set_item(request, 2 + i, PyLong_FromLongLong(like->sizes[i])));
+    return true;
+}
+
+/* library.maker(type, gpu, *sizes) */
+static PyObject *find_maker(tensor_library *library, const tw_tensor *like, tw_device_id device) {
+    PyObject *method = PyObject_GetAttr((PyObject *)library, words.maker);
+    PyObject *request = method ? PyTuple_New(2 + like->rank) : NULL;
+    PyObject *maker =
+        request && fill_request(request, like, device) ? PyObject_Call(method, request, NULL) : NULL;
+    Py_XDECREF(request);
+    Py_XDECREF(method);
+    return maker;
+}
+
+PyObject *make_tensor(tensor_library *library, const tw_tensor *like, tw_device_id device) {
+    PyObject *maker = find_maker(library, like, device);
+    TRY(maker);
+    PyObject *made = PyObject_CallNoArgs(maker);
+    Py_DECREF(maker);
+    return made;
+}
+
+bool find_stream(tensor_library *library, tw_device_id device, void **stream) {
+    if (library->exchange)
+        return library->exchange->current_work_stream(kDLCUDA, device.index, stream) == 0;
+    PyObject *address = PyObject_CallMethod((PyObject *)library, "stream", "i", device.index);
+    TRY(address);
+    *stream = PyLong_AsVoidPtr(address);
+    Py_DECREF(address);
+    return !PyErr_Occurred();
+}

@@ -1,0 +1,104 @@
+/* tilewright._core: the module, its errors, and the functions that need no program. */
+#include "binding.h"
+
+#include <string.h>
+
+word_table words;
+
+static PyObject *decode(const char *text) {
+    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
+}
+
+static PyObject *exception_for(tw_status status) {
+    switch (status) {
+    case TW_BAD_VALUE:
+    case TW_UNSUPPORTED: return PyExc_ValueError;
+    case TW_BAD_TYPE: return PyExc_TypeError;
+    case TW_BAD_INDEX: return PyExc_IndexError;
+    case TW_NO_MEMORY: return PyExc_MemoryError;
+    default: return PyExc_RuntimeError;
+    }
+}
+
+bool succeeded(tw_status status) {
+    if (status == TW_OK)
+        return true;
+    PyObject *message = decode(tw_last_error());
+    if (message)
+        PyErr_SetObject(exception_for(status), message);
+    Py_XDECREF(message);
+    return false;
+}
+
+PyObject *take_text(char *text) {
+    PyObject *decoded = decode(text);
+    tw_free(text);
+    return decoded;
+}
+
+bool discard(PyObject *result) {
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+static PyObject *stats(PyObject *module, PyObject *unused) {
+    return Py_BuildValue("{sLsLsLsL}", "launches", (long long)tw_stat(TW_LAUNCHES), "compiles",
+                         (long long)tw_stat(TW_COMPILES), "cache_hits", (long long)tw_stat(TW_CACHE_HITS),
+                         "fallbacks", (long long)tw_stat(TW_FALLBACKS));
+}
+
+static PyObject *doctor(PyObject *module, PyObject *unused) {
+    char *text;
+    tw_status status;
+    WITHOUT_GIL(status = tw_doctor(&text));
+    return succeeded(status) ? take_text(text) : NULL;
+}
+
+static bool make_words(void) {
+    TRY(words.check_hidden_state = PyUnicode_InternFromString("check_hidden_state"));
+    TRY(words.is_neg = PyUnicode_InternFromString("is_neg"));
+    TRY(words.maker = PyUnicode_InternFromString("maker"));
+    TRY(words.out = PyUnicode_InternFromString("out"));
+    TRY(words.requires_grad = PyUnicode_InternFromString("requires_grad"));
+    TRY(words.wrote = PyUnicode_InternFromString("wrote"));
+    for (int i = 0; i < TW_MAX_OUTPUTS; i++)
+        TRY(words.outs[i] = PyUnicode_FromFormat("out[%d]", i));
+    return true;
+}
+
+static bool add_type(PyObject *module, PyType_Spec *spec) {
+    PyObject *type = PyType_FromSpec(spec);
+    const bool added = type && PyModule_AddType(module, (PyTypeObject *)type) == 0;
+    Py_XDECREF(type);
+    return added;
+}
+
+static bool fill_module(PyObject *module) {
+    TRY(make_words());
+    TRY(add_type(module, &library_spec));
+    TRY(add_type(module, &program_spec));
+    TRY(PyModule_AddIntMacro(module, AS_BOOL) == 0);
+    TRY(PyModule_AddIntMacro(module, AS_INTEGER) == 0);
+    TRY(PyModule_AddIntMacro(module, AS_REAL) == 0);
+    TRY(PyModule_AddIntMacro(module, AS_BUFFER) == 0);
+    TRY(PyModule_AddIntMacro(module, AS_DLPACK) == 0);
+    return PyModule_AddStringConstant(module, "version", tw_version()) == 0;
+}
+
+static PyMethodDef functions[] = {
+    { "stats", stats, METH_NOARGS,
+      "stats()\n--\n\nCounts since the process began: launches, compiles, cache_hits and fallbacks." },
+    { "doctor", doctor, METH_NOARGS,
+      "doctor()\n--\n\nThe devices and libraries found, and how to get the missing ones." },
+    { 0 },
+};
+
+static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "tilewright._core", .m_size = -1,
+                                  .m_methods = functions };
+
+PyMODINIT_FUNC PyInit__core(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && !fill_module(module))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,13 @@
+"""One line of tensor math becomes fused kernels for the CPU or a GPU.
+
+>>> layer = tilewright.compile("gelu(x @ w.T + b)", constants={"w": w, "b": b})
+>>> y = layer(x)
+>>> print(layer.explain(x))
+"""
+
+from ._core import doctor, stats
+from ._core import version as __version__
+from ._gemm import gemm
+from ._program import Program, compile
+
+__all__ = ["Program", "__version__", "compile", "doctor", "gemm", "stats"]

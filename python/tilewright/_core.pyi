@@ -1,0 +1,47 @@
+from typing import Any, Final, Self
+
+from typing_extensions import disjoint_base
+
+version: Final[str]
+
+AS_BOOL: Final[int]
+AS_INTEGER: Final[int]
+AS_REAL: Final[int]
+AS_BUFFER: Final[int]
+AS_DLPACK: Final[int]
+
+@disjoint_base
+class Library:
+    def __init__(
+        self,
+        access: int,
+        *,
+        exchange: object = None,
+        has_autograd: bool = False,
+        is_immutable: bool = False,
+        lends_workspace: bool = False,
+    ) -> None: ...
+
+@disjoint_base
+class Program:
+    def __new__(
+        cls,
+        text: str,
+        constants: dict[str, Any],
+        solver: str,
+        device: str | None,
+        math: int,
+        threads: int,
+        invariant: bool,
+        /,
+    ) -> Self: ...
+    @property
+    def inputs(self) -> tuple[str, ...]: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+    def _explain(
+        self, format: int, target: str | None, args: tuple[Any, ...], kwargs: dict[str, Any], /
+    ) -> str: ...
+    def _empty_results(self, /, *args: Any) -> Any: ...
+
+def stats() -> dict[str, int]: ...
+def doctor() -> str: ...
