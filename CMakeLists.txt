@@ -28,6 +28,7 @@ if(TILEWRIGHT_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(cli)
 if(TILEWRIGHT_TESTS)
     enable_testing()
     add_subdirectory(tests/c)

@@ -1,0 +1,42 @@
+/* The call that a command line describes: its program, and its tensors on the host and on the device. */
+#pragma once
+#include "input.h"
+#include "ir/graph.h"
+#include "request.h"
+#include "solver/device.h"
+
+/* A compiled program, and the tensors to pass to it. */
+typedef struct {
+    tw_program *program;
+    int input_count, output_count;
+    tw_tensor inputs[TW_MAX_INPUTS], outputs[TW_MAX_OUTPUTS];
+} invocation;
+
+typedef struct {
+    const request *request;
+    tw_arena arena; /* holds the host's tensors */
+    tw_graph graph;
+    input inputs[TW_MAX_INPUTS];       /* by the graph's inputs, constants included */
+    tw_tensor results[TW_MAX_OUTPUTS]; /* on the host */
+    invocation on_device;
+
+    tw_device *device; /* entered, once the call is loaded */
+    bool switched;
+    int allocation_count;
+    void *allocations[TW_MAX_INPUTS + TW_MAX_OUTPUTS];
+} call;
+
+/* Fills a call that has only its request, and checks every name, type and shape. Opens no device, and gives
+ * no tensor any data. */
+tw_status describe_call(call *c);
+/* Reads or makes the inputs, and puts them and the outputs on the device. */
+tw_status load_call(call *c);
+/* Waits for the device, and brings the outputs to `results`. */
+tw_status fetch_results(call *c);
+/* Free the call even if describing it failed. */
+void free_call(call *c);
+
+/* Compiles the call's program for these tensors, one for each of the graph's inputs. Leaves the outputs. */
+tw_status compile_for(const call *c, const tw_tensor *tensors, const tw_options *options, invocation *v);
+tw_status invoke(const invocation *v);
+tw_status explain_invocation(const invocation *v, const char *target, tw_explain_format format, char **text);

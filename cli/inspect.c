@@ -1,0 +1,38 @@
+/* The commands that run nothing: explain, emit and doctor. */
+#include "commands.h"
+
+/* Frees `text`. With --json, plain text becomes the one member of an object. */
+static tw_status print_plain(const request *r, const char *key, char *text, tw_text *out) {
+    if (r->given & OPTION(JSON)) {
+        tw_text_printf(out, "{\"%s\": ", key);
+        tw_text_json_string(out, text);
+        tw_text_put(out, "}\n");
+    } else {
+        tw_text_put(out, text);
+    }
+    tw_free(text);
+    return TW_OK;
+}
+
+tw_status explain_command(call *c, tw_text *out) {
+    const tw_explain_format format = c->request->given & OPTION(JSON) ? TW_EXPLAIN_JSON : TW_EXPLAIN_TEXT;
+    char *text;
+    TW_TRY(explain_invocation(&c->on_device, c->request->target, format, &text));
+    tw_text_put(out, text);
+    tw_free(text);
+    return TW_OK;
+}
+
+tw_status emit_command(call *c, tw_text *out) {
+    const bool compiled = c->request->given & OPTION(COMPILE);
+    char *text;
+    TW_TRY(explain_invocation(&c->on_device, c->request->target,
+                              compiled ? TW_EXPLAIN_COMPILER : TW_EXPLAIN_SOURCE, &text));
+    return print_plain(c->request, compiled ? "report" : "source", text, out);
+}
+
+tw_status doctor_command(call *c, tw_text *out) {
+    char *text;
+    TW_TRY(tw_doctor(&text));
+    return print_plain(c->request, "report", text, out);
+}
