@@ -147,3 +147,11 @@ void free_call(call *c) {
     tw_graph_free(&c->graph);
     tw_arena_free(&c->arena);
 }
+
+const char *name_of_result(const call *c, int result) {
+    static const char *const names[TW_MAX_OUTPUTS] = {
+        "out0", "out1", "out2",  "out3",  "out4",  "out5",  "out6",  "out7",
+        "out8", "out9", "out10", "out11", "out12", "out13", "out14", "out15",
+    };
+    return c->graph.result_count == 1 ? "out" : names[result];
+}

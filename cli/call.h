@@ -36,6 +36,9 @@ tw_status fetch_results(call *c);
 /* Free the call even if describing it failed. */
 void free_call(call *c);
 
+/* "out", or with several results "out0", "out1" and so on. */
+const char *name_of_result(const call *c, int result);
+
 /* Compiles the call's program for these tensors, one for each of the graph's inputs. Leaves the outputs. */
 tw_status compile_for(const call *c, const tw_tensor *tensors, const tw_options *options, invocation *v);
 tw_status invoke(const invocation *v);

@@ -2,6 +2,8 @@
 #pragma once
 #include "call.h"
 
+tw_status run_command(call *c, tw_text *out);
+tw_status bench_command(call *c, tw_text *out);
 tw_status explain_command(call *c, tw_text *out);
 tw_status emit_command(call *c, tw_text *out);
 /* Its call has only a request. */

@@ -22,6 +22,11 @@ typedef struct {
 } command;
 
 static const command commands[] = {
+    { "run", "Run a program, and save or preview its results", run_command,
+      PROGRAM_OPTIONS | OPTION(OUTPUT) | OPTION(CHECK),
+      "'gelu(x @ w.T + b)' x=x.npy w=model.safetensors:NAME b=b.npy -o y.npy --check" },
+    { "bench", "Time a program, with its tensors kept on the device", bench_command,
+      PROGRAM_OPTIONS | OPTION(CHECK), "'a @ b.T' a=f16:4096x4096 b=f16:4096x4096 --device cuda" },
     { "explain", "Say which kernels a program would run, and why", explain_command,
       PROGRAM_OPTIONS | OPTION(TARGET), "'a @ b.T' a=f16:512x768 b=f16:3072x768:const --target sm_90" },
     { "emit", "Print the source of a program's generated kernels", emit_command,

@@ -1,0 +1,160 @@
+/* A tolerance from types alone cannot know how much a program magnifies rounding: a sum may cancel, and a
+ * comparison may be a near tie. So elements outside it get a second hearing. The reference runs again, on
+ * inputs nudged by about the rounding error. If that moves as many elements as far, no solver is to blame. */
+#include "check.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "ir/type.h"
+#include "random.h"
+#include "show.h"
+#include "tolerance.h"
+
+#define NUDGE_MARGIN 4 /* a nudge is random, and must all but surely outdo honest rounding */
+
+static tw_status run_reference(call *c, const tw_tensor *inputs, tw_tensor *results) {
+    const tw_options options = { sizeof options, "reference", .threads = c->request->options.threads };
+    invocation v = { 0 };
+    for (int i = 0; i < c->graph.result_count; i++) {
+        results[i] = c->results[i];
+        TW_TRY(allocate_tensor(&results[i], &c->arena));
+        v.outputs[i] = results[i];
+    }
+    tw_status status = compile_for(c, inputs, &options, &v);
+    if (status == TW_OK)
+        status = invoke(&v);
+    tw_program_free(v.program);
+    return status;
+}
+
+/* The root mean square of the finite elements. */
+static double typical_magnitude(const tw_tensor *tensor) {
+    const int64_t count = elements_of(tensor);
+    double norm = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double value = element_at(tensor, i).real;
+        norm = isfinite(value) ? hypot(norm, value / sqrt((double)count)) : norm;
+    }
+    return norm;
+}
+
+/* A small element is usually a sum of typical ones, and has their error. Storing may add an ulp. */
+static double allowance(double expected, double typical, tolerance t, tw_type type) {
+    const double magnitude = fabs(expected);
+    const double for_functions = t.has_function ? ulp_at(fmax(magnitude, 1), type) : 0;
+    return t.relative * magnitude + t.relative * typical + ulp_at(magnitude, type) + for_functions;
+}
+
+static void record(comparison *found, int64_t at, double error, bool is_outside) {
+    found->outside += is_outside;
+    if (error > found->worst) {
+        found->worst = error;
+        found->worst_at = at;
+    }
+}
+
+static comparison compare_floats(const tw_tensor *result, const tw_tensor *expected, tolerance t) {
+    const double typical = typical_magnitude(expected);
+    comparison found = { 0 };
+    for (int64_t i = 0, count = elements_of(expected); i < count; i++) {
+        const double got = element_at(result, i).real, wanted = element_at(expected, i).real;
+        if (got == wanted || (isnan(got) && isnan(wanted)))
+            continue;
+        double error = INFINITY;
+        if (isfinite(got) && isfinite(wanted)) {
+            found.difference = fmax(found.difference, fabs(got - wanted));
+            if (t.relative > 0)
+                error = fabs(got - wanted) / allowance(wanted, typical, t, expected->type);
+        }
+        record(&found, i, error, error > 1);
+    }
+    return found;
+}
+
+static comparison compare_integers(const tw_tensor *result, const tw_tensor *expected) {
+    comparison found = { 0 };
+    for (int64_t i = 0, count = elements_of(expected); i < count; i++) {
+        const int64_t got = element_at(result, i).integer, wanted = element_at(expected, i).integer;
+        record(&found, i, (double)((uint64_t)tw_max(got, wanted) - (uint64_t)tw_min(got, wanted)),
+               got != wanted);
+    }
+    found.difference = found.worst;
+    return found;
+}
+
+static comparison compare(const tw_tensor *result, const tw_tensor *expected, tolerance t) {
+    return tw_is_float(expected->type) ? compare_floats(result, expected, t)
+                                       : compare_integers(result, expected);
+}
+
+/* Rounds at random, so that a nudge far below a narrow type's ulp still moves its share of elements. */
+static double nudge(double value, tw_type type, double relative, generator *g) {
+    if (value == 0 || !isfinite(value))
+        return value;
+    const double shift = value * (random_fraction(g) < 0.5 ? -relative : relative);
+    const double dither = (random_fraction(g) - 0.5) * ulp_at(fabs(value), type);
+    const double nudged = tw_cast((tw_value){ .real = value + shift + dither }, TW_F64, type).real;
+    return isfinite(nudged) ? nudged : value;
+}
+
+static tw_status nudge_input(call *c, const input *in, double relative, tw_tensor *nudged) {
+    const tw_type type = in->tensor.type;
+    *nudged = in->tensor;
+    if (!tw_is_float(type))
+        return TW_OK;
+    generator g = seed_with(in->argument);
+    if (nudged->device.kind == TW_NUMBER) {
+        nudged->number.real = nudge(nudged->number.real, type, relative, &g);
+        return TW_OK;
+    }
+    TW_TRY(allocate_tensor(nudged, &c->arena));
+    for (int64_t i = 0, count = elements_of(nudged); i < count; i++)
+        tw_store((char *)nudged->data + i * tw_type_size(type), type,
+                 (tw_value){ .real = nudge(element_at(&in->tensor, i).real, type, relative, &g) });
+    return TW_OK;
+}
+
+static tw_status hear_again(call *c, int result, tolerance t, verdict *v) {
+    tw_tensor inputs[TW_MAX_INPUTS], results[TW_MAX_OUTPUTS];
+    for (int i = 0; i < c->graph.input_count; i++)
+        TW_TRY(nudge_input(c, &c->inputs[i], NUDGE_MARGIN * t.relative, &inputs[i]));
+    TW_TRY(run_reference(c, inputs, results));
+    const comparison ours = v->comparisons[result],
+                     nudged = compare(&results[result], &v->expected[result], t);
+    v->agrees[result] = ours.outside <= nudged.outside && ours.worst <= nudged.worst;
+    return TW_OK;
+}
+
+tw_status check_results(call *c, verdict *v) {
+    tw_tensor inputs[TW_MAX_INPUTS];
+    tolerance tolerances[TW_MAX_OUTPUTS];
+    for (int i = 0; i < c->graph.input_count; i++)
+        inputs[i] = c->inputs[i].tensor;
+    TW_TRY(find_tolerances(c, tolerances));
+    TW_TRY(run_reference(c, inputs, v->expected));
+    v->passed = true;
+    for (int i = 0; i < c->graph.result_count; i++) {
+        v->comparisons[i] = compare(&c->results[i], &v->expected[i], tolerances[i]);
+        v->agrees[i] = v->comparisons[i].outside == 0;
+        if (!v->agrees[i] && tolerances[i].relative > 0 && isfinite(v->comparisons[i].worst))
+            TW_TRY(hear_again(c, i, tolerances[i], v));
+        v->passed &= v->agrees[i];
+    }
+    return TW_OK;
+}
+
+tw_status fail_with_mismatch(const call *c, const verdict *v) {
+    int i = 0;
+    while (v->agrees[i])
+        i++;
+    const tw_tensor *result = &c->results[i];
+    const int64_t at = v->comparisons[i].worst_at;
+    const int digits = result->type == TW_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
+    return TW_FAIL(
+        TW_FAILED,
+        "check failed in %" PRId64 " of %" PRId64 " elements: %s%s is %s, but the reference gives %s",
+        v->comparisons[i].outside, elements_of(result), name_of_result(c, i), show_index(result, at).text,
+        show_element(result, at, digits).text, show_element(&v->expected[i], at, digits).text);
+}

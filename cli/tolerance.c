@@ -1,0 +1,67 @@
+#include "tolerance.h"
+
+#include <math.h>
+
+#include "ir/term.h"
+
+#define FUNCTION_ULPS 4
+#define TF32_EPSILON 0x1p-10
+#define SHORT_ACCUMULATOR_EPSILON 0x1p-13 /* fp8 tensor cores, under math=fast */
+
+static const struct {
+    double epsilon, least_normal;
+} floats[TW_TYPE_COUNT] = {
+    [TW_F64] = { 0x1p-52, 0x1p-1022 }, [TW_F32] = { 0x1p-23, 0x1p-126 }, [TW_F16] = { 0x1p-10, 0x1p-14 },
+    [TW_BF16] = { 0x1p-7, 0x1p-126 },  [TW_F8E4M3] = { 0x1p-3, 0x1p-6 }, [TW_F8E5M2] = { 0x1p-2, 0x1p-14 },
+};
+
+double ulp_at(double magnitude, tw_type type) {
+    return ldexp(floats[type].epsilon, ilogb(fmax(magnitude, floats[type].least_normal)));
+}
+
+/* Each of a sum's steps rounds, and the errors add up as a random walk does. */
+static double product_error(const tw_term *product, tw_math math) {
+    const tw_term *left = product->args[0];
+    const double depth = (double)left->shape.sizes[left->shape.rank - 1];
+    const bool is_short = math == TW_MATH_FAST && tw_is_fp8(left->type);
+    const double step = is_short ? SHORT_ACCUMULATOR_EPSILON : floats[tw_wide(product->type)].epsilon;
+    return 2 * step * sqrt(depth) + (math != TW_MATH_EXACT && left->type == TW_F32 ? 4 * TF32_EPSILON : 0);
+}
+
+static bool is_function(tw_op op) {
+    return op == TW_OP_POW || (op < TW_OP_CAST && op != TW_OP_DIV && tw_ops[op].typing == TW_MAKES_FLOAT);
+}
+
+static tolerance tolerance_of(const tw_term *term, const tolerance *by_term, tw_math math) {
+    tolerance t = { 0 };
+    for (int i = 0; i < term->arg_count; i++) {
+        t.relative = fmax(t.relative, by_term[term->args[i]->id].relative);
+        t.has_function |= by_term[term->args[i]->id].has_function;
+    }
+    if (!tw_is_float(term->type))
+        return t;
+    if (term->op == TW_OP_PRODUCT)
+        t.relative += product_error(term, math);
+    else if (term->op == TW_OP_CAST &&
+             t.relative > 0) /* a value that is slightly off may round the other way */
+        t.relative += floats[term->type].epsilon;
+    else if (term->op < TW_OP_CAST)
+        t.relative += floats[tw_wide(term->type)].epsilon * (is_function(term->op) ? FUNCTION_ULPS : 1);
+    t.has_function |= is_function(term->op);
+    return t;
+}
+
+tw_status find_tolerances(call *c, tolerance *tolerances) {
+    tw_tensor tensors[TW_MAX_INPUTS];
+    for (int i = 0; i < c->graph.input_count; i++)
+        tensors[i] = c->inputs[i].tensor;
+    tw_bound bound;
+    tolerance *by_term;
+    TW_TRY(tw_bind(&c->graph, tensors, 0, &c->arena, &bound));
+    TW_TRY(TW_NEW(&c->arena, by_term, bound.term_count));
+    for (int id = 0; id < bound.term_count; id++)
+        by_term[id] = tolerance_of(bound.terms[id], by_term, c->request->options.math);
+    for (int i = 0; i < c->graph.result_count; i++)
+        tolerances[i] = by_term[bound.results[i]->id];
+    return TW_OK;
+}

@@ -1,0 +1,15 @@
+/* How far a correct result may be from the reference's, judged from the program's operations and types. */
+#pragma once
+#include "call.h"
+
+/* Both are zero for a result that must be exact, as those of integer programs must. */
+typedef struct {
+    double relative;   /* the rounding error of everything before the store */
+    bool has_function; /* such as gelu, whose cheaper forms may move it by an ulp of max(|result|, 1) */
+} tolerance;
+
+/* One for each result. */
+tw_status find_tolerances(call *c, tolerance *tolerances);
+
+/* The gap between a float type's numbers at this magnitude. */
+double ulp_at(double magnitude, tw_type type);
