@@ -3,14 +3,20 @@
 
 #include "ir/binder.h"
 
-static tw_status integer_of(tw_binder *b, const tw_expr *expr, int64_t *value) {
+static tw_status exact_integer_of(tw_binder *b, const tw_expr *expr, int64_t *value) {
     const tw_term *term = b->terms[expr->id];
     if (!term || term->op != TW_OP_LITERAL || term->type != TW_I64)
         return TW_BIND_ERROR(
             TW_BAD_TYPE, b,
             "axes, indices and sizes are integers made of literals and x.shape[i], with + - * //");
-    /* Any value past this is out of range, and is refused as such without overflowing first. */
-    *value = tw_max(-4 * TW_MAX_ELEMENTS, tw_min(term->value.integer, 4 * TW_MAX_ELEMENTS));
+    *value = term->value.integer;
+    return TW_OK;
+}
+
+/* An axis, index or size. One that is clipped is still out of range, and is refused without overflowing. */
+static tw_status integer_of(tw_binder *b, const tw_expr *expr, int64_t *value) {
+    TW_TRY(exact_integer_of(b, expr, value));
+    *value = tw_max(-4 * TW_MAX_ELEMENTS, tw_min(*value, 4 * TW_MAX_ELEMENTS));
     return TW_OK;
 }
 
@@ -45,10 +51,10 @@ static tw_status bind_size(tw_binder *b, const tw_term **result) {
 
 static tw_status bind_floor_div(tw_binder *b, const tw_term **result) {
     int64_t dividend, divisor;
-    TW_TRY(integer_of(b, b->expr->args[0], &dividend));
-    TW_TRY(integer_of(b, b->expr->args[1], &divisor));
-    if (divisor == 0)
-        return TW_BIND_ERROR(TW_BAD_VALUE, b, "'//' divides by zero");
+    TW_TRY(exact_integer_of(b, b->expr->args[0], &dividend));
+    TW_TRY(exact_integer_of(b, b->expr->args[1], &divisor));
+    if (divisor == 0 || (divisor == -1 && dividend == INT64_MIN))
+        return TW_BIND_ERROR(TW_BAD_VALUE, b, "'//' %s", divisor ? "overflows 64 bits" : "divides by zero");
     const int64_t floor = dividend / divisor - (dividend % divisor != 0 && (dividend < 0) != (divisor < 0));
     return make_size(b, floor, tw_arg(b, 0)->is_size || tw_arg(b, 1)->is_size, result);
 }
