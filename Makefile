@@ -1,0 +1,143 @@
+# make            the command and the libraries, in build/
+# make demo       runs, checks and times a fused layer: on the GPU if there is one, else on the CPU
+# make test       the C tests and the quick Python tests
+# make test-all   adds PyTorch, linters, sanitizers and the other builds
+# make test-gpu   the GPU tests, with no network, from what `make test` left in .deps/
+#
+# The tests install what they need into .deps/ and .venv*/, and `make clean-all` removes that again.
+
+PYTHON ?= python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all demo test test-all test-gpu test-build test-heavy test-isas test-posix test-sanitized \
+        test-install lint format clean clean-all
+.NOTPARALLEL:
+
+# $(call build,folder,CMake options). Every option is named each time, since CMake remembers them.
+build = cmake -B $1 --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
+            -DTILEWRIGHT_TESTS=OFF -DTILEWRIGHT_PYTHON=OFF $2 && cmake --build $1 --parallel $(JOBS)
+with_python = -DTILEWRIGHT_PYTHON=ON -DTILEWRIGHT_DLPACK_DIR="$(CURDIR)/.deps/include" \
+              -DPython_EXECUTABLE="$$($1 -c 'import sys; print(sys.executable)')"
+
+all:
+	@$(call build,build)
+
+demo: all
+	@if build/tilewright run 'x + 1' x=f32:1 --device cuda >/dev/null 2>&1; \
+	then device=cuda type=f16 rows=4096; else device=cpu type=f32 rows=128; fi; \
+	set -- 'gelu(x @ w.T + b)' x=$$type:$${rows}x768 w=$$type:3072x768:const b=$$type:3072:const; \
+	echo "$$* --device $$device"; \
+	build/tilewright run "$$@" --device $$device --check && build/tilewright bench "$$@" --device $$device
+
+# What the tests need
+
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check
+# Where Python has no ensurepip, the system's pip fills the environment.
+environment = $(PYTHON) -m venv --clear $1 || $(PYTHON) -m pip --python $1/bin/python install pip
+# $(call unpack,folder,requirements)
+unpack = rm -rf $1 && .venv/bin/python $(PIP_INSTALL) --no-deps --no-compile --target $1 -r $2
+
+.venv/installed: tests/requirements/quick.txt
+	$(call environment,.venv)
+	.venv/bin/python $(PIP_INSTALL) -r $<
+	touch $@
+
+.venv-all/installed: tests/requirements/all.txt tests/requirements/quick.txt
+	$(call environment,.venv-all)
+	.venv-all/bin/python $(PIP_INSTALL) --no-compile -r $<
+	touch $@
+
+.venv-nvrtc/installed: tests/requirements/nvrtc.txt | .venv/installed
+	$(call unpack,.venv-nvrtc,$<)
+	touch $@
+
+.deps/python/installed: tests/requirements/portable.txt | .venv/installed
+	$(call unpack,.deps/python,$<)
+	touch $@
+
+.deps/include/dlpack/dlpack.h: tests/requirements/dlpack.txt | .venv/installed
+	$(call unpack,.deps/wheel,$<)
+	mkdir -p $(@D) && cp .deps/wheel/tvm_ffi/include/dlpack/dlpack.h $@ && rm -rf .deps/wheel
+
+PORTABLE = .deps/python/installed .deps/include/dlpack/dlpack.h
+NVRTC = TILEWRIGHT_NVRTC_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/lib" \
+        TILEWRIGHT_CUDA_INCLUDE_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/include"
+
+# $(call pytest,python,build folder). Plug-ins that happen to be installed stay out.
+pytest = PYTHONPATH="$(CURDIR)/.deps/python:$(CURDIR)/$2/python" TILEWRIGHT_COMMAND="$(CURDIR)/$2/tilewright" \
+         PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $1 -m pytest -q -p xdist.plugin
+ctest = cd $1 && ctest --output-on-failure --no-tests=error
+QUICK = -m 'not gpu and not heavy' -n $(JOBS)
+
+# The tests
+
+test-build: .venv/installed .venv-nvrtc/installed $(PORTABLE)
+	@$(call build,build,-DTILEWRIGHT_TESTS=ON $(call with_python,.venv/bin/python))
+
+test: test-build
+	$(call ctest,build)
+	$(NVRTC) $(call pytest,.venv/bin/python,build) $(QUICK)
+
+test-all: lint test test-heavy test-isas test-posix test-sanitized test-install
+
+test-heavy: test-build .venv-all/installed
+	$(NVRTC) $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu'
+
+# `make test` has covered the best instruction set that this machine has.
+LESSER_ISAS = $(if $(shell grep -s -m1 -o -w avx512f /proc/cpuinfo),avx2) portable
+test-isas: test-build
+	for isa in $(LESSER_ISAS); do export TILEWRIGHT_ISA=$$isa; \
+	    ($(call ctest,build)) && $(call pytest,.venv/bin/python,build) $(QUICK) tests/conformance || exit; \
+	done
+
+test-posix:
+	@$(call build,build-posix,-DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_WERROR=ON -DTILEWRIGHT_POSIX_ONLY=ON)
+	$(call ctest,build-posix)
+
+# Python itself is not instrumented: it needs the run-time library first, and leaks by design.
+UNDER_ASAN = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=0
+test-sanitized: .venv/installed .venv-nvrtc/installed $(PORTABLE)
+	@$(call build,build-sanitized,-DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_WERROR=ON \
+	    -DTILEWRIGHT_SANITIZE='address$(comma)undefined' $(call with_python,.venv/bin/python))
+	$(call ctest,build-sanitized)
+	$(NVRTC) $(call pytest,.venv/bin/python,build-sanitized) $(QUICK) tests/cli
+	$(UNDER_ASAN) $(call pytest,.venv/bin/python,build-sanitized) $(QUICK) tests/conformance
+comma = ,
+
+test-install:
+	$(call environment,.venv-install)
+	.venv-install/bin/python $(PIP_INSTALL) . numpy -c tests/requirements/quick.txt
+	cd .venv-install && bin/tilewright run 'relu(a @ b)' a=f32:33x17 b=f32:17x9 --check
+	cd .venv-install && bin/python -c \
+	    'import numpy, tilewright; assert tilewright.compile("a @ a")(numpy.ones(3, "f")) == 3'
+
+# Uses this machine's own Python, NumPy and PyTorch. The first run of the command fails without a GPU.
+test-gpu:
+	@ls $(PORTABLE) >/dev/null 2>&1 || { echo "run 'make test' first: it fills .deps/"; exit 1; }
+	@$(call build,build-gpu,$(call with_python,$(PYTHON)))
+	TILEWRIGHT_CACHE_DIR=build-gpu/cache build-gpu/tilewright run 'x + 1' x=f32:1 --device cuda --check
+	OMP_NUM_THREADS=1 $(call pytest,$(PYTHON),build-gpu) -m gpu -n $(JOBS) --maxprocesses 16 --dist worksteal \
+	    $(PYTEST_FLAGS)
+
+# Linters
+
+C_FILES = $(shell find include src cli python tests examples -name '*.[ch]' -o -name '*.cuh')
+TIDY_FILES = $(shell find src cli python -name '*.c')
+
+lint: test-build .venv-all/installed
+	@.venv-all/bin/clang-format --dry-run --Werror $(C_FILES)
+	@echo $(TIDY_FILES) | xargs -n 4 -P $(JOBS) .venv-all/bin/clang-tidy -p build --quiet
+	.venv-all/bin/ruff format --check
+	.venv-all/bin/ruff check
+	.venv-all/bin/mypy
+
+format: .venv-all/installed
+	@.venv-all/bin/clang-format -i $(C_FILES)
+	.venv-all/bin/ruff format
+
+clean:
+	rm -rf build build-gpu build-posix build-sanitized
+
+clean-all: clean
+	rm -rf .deps .venv .venv-all .venv-install .venv-nvrtc
