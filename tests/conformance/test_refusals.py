@@ -1,0 +1,152 @@
+"""Bad programs and arguments: each message names the cause, and points at it."""
+
+import numpy as np
+import pytest
+
+import tilewright as tw
+
+from .devices import Cuda, place
+
+INPUTS = {
+    "a": np.ones((4, 6), np.float32),
+    "b": np.ones((5, 3), np.float32),
+    "h": np.ones((6, 2), np.float16),
+    "t": np.ones((2, 6, 3), np.float32),
+    "u": np.ones((3, 3, 3), np.float32),
+    "i": np.ones(3, np.int32),
+    "n": 2,
+}
+
+# In each program, ‸ marks where the caret must point.
+SYNTAX_ERRORS = [
+    ("‸", "the program is empty"),
+    ("a + ‸", "expected a value"),
+    ("a ‸b", "expected an operator"),
+    ("2 * ‸(a + b", "never closed"),
+    ("a + b‸)", "expected an operator"),
+    ("a ‸% b", "'%' is not part of the notation"),
+    ("a ‸× b", "printable ASCII"),  # noqa: RUF001
+    ("a ‸and b", "use &"),
+    ("a < b ‸< a", "cannot be chained"),
+    ("a * ‸1.5.2", "not a decimal number"),
+    ("a * ‸0x10", "not a decimal number"),
+    ("a * ‸9223372036854775808", "64 bits"),
+    ("‸gleu(a)", "unknown function 'gleu'"),
+    ("1 + ‸exp(a, b)", "exp takes 1 argument, not 2"),
+    ("‸relu(a, b)", "relu takes at most 1 argument"),
+    ("‸relu()", "relu needs its argument 'x'"),
+    ("‸clamp(a, low=0)", "no argument 'low'"),
+    ("clamp(a, min=0, ‸1)", "positional argument cannot follow"),
+    ("‸cat(a)", "takes a tuple"),
+    ("a.‸sum()", "expected T, mT, shape, permute or reshape"),
+    ("‸out = a; out", "'out' is reserved"),
+    ("‸inf = a; a", "'inf' is reserved"),
+    ("‸a + 1; b", "never used"),
+    ("‸(a, b) + 1", "found a tuple"),
+    ("a + ‸None", "found None"),
+]
+BINDING_ERRORS = [
+    ("a ‸@ b", ValueError, r"a \(f32 4x6\) by b \(f32 5x3\): the inner sizes, 6 and 5"),
+    ("t ‸@ u", ValueError, "batches do not broadcast"),
+    ("a ‸@ n", ValueError, "needs vectors or matrices"),
+    ("a ‸@ h", TypeError, r"a \(f32 4x6\) and h \(f16 6x2\)"),
+    ("(a > 0) ‸@ (a.T > 0)", TypeError, "numeric type"),
+    ("a ‸+ b.T", ValueError, r"a \(f32 4x6\) and b.T \(f32 3x5\) do not broadcast"),
+    ("i ‸& i", TypeError, "needs a bool"),
+    ("‸where(a, a, a)", TypeError, "needs a bool"),
+    ("‸-(a > 0)", TypeError, "not defined on bools"),
+    ("t.‸T", ValueError, "use .mT"),
+    ("i.‸mT", ValueError, "needs two axes"),
+    ("t.‸permute(0, 1, 1)", ValueError, "each axis"),
+    ("a.‸reshape(5, -1)", ValueError, "cannot reshape"),
+    ("a.‸reshape(-1, -1)", ValueError, "single -1"),
+    ("a.‸reshape(n, -1)", TypeError, "made of literals"),
+    ("a‸[4]", IndexError, "index 4 is out of range for axis 0"),
+    ("a‸[0, 0, 0]", IndexError, "too many indices"),
+    ("a‸[::0]", ValueError, "step cannot be zero"),
+    ("a‸[0.5]", TypeError, "integers"),
+    ("a * a.shape‸[2]", IndexError, "has no axis 2"),
+    ("a * (1 ‸// 0)", ValueError, "divides by zero"),
+    ("a * ((-(2**62) * 2) ‸// -1)", ValueError, "overflows"),
+    ("‸cat((a, b), 0)", ValueError, "cannot join"),
+]
+NOT_YET = """conv1d conv2d conv3d grouped_matmul dequant unpack_i4 unpack_u4
+             sum mean amax softmax layer_norm rms_norm"""
+
+
+def run(text):
+    names = compile(text, "<program>", "exec").co_names
+    return tw.compile(text)(**{name: INPUTS[name] for name in names if name in INPUTS})
+
+
+def assert_points_at(error, marked):
+    *_, line, caret = str(error).split("\n")
+    before, after = marked.split("‸")
+    assert (line, caret) == (f"  {before}{after}", f"  {' ' * len(before)}^")
+
+
+@pytest.mark.parametrize(("marked", "message"), SYNTAX_ERRORS)
+def test_syntax_errors(marked, message):
+    with pytest.raises(ValueError, match=message) as raised:
+        tw.compile(marked.replace("‸", ""))
+    assert_points_at(raised.value, marked)
+
+
+@pytest.mark.parametrize(("marked", "kind", "message"), BINDING_ERRORS)
+def test_shape_and_type_errors(marked, kind, message):
+    with pytest.raises(kind, match=message) as raised:
+        run(marked.replace("‸", ""))
+    assert_points_at(raised.value, marked)
+
+
+@pytest.mark.parametrize("name", NOT_YET.split())
+def test_what_is_still_to_come_is_refused_by_name(name):
+    with pytest.raises(ValueError, match=f"{name} is not supported yet") as raised:
+        tw.compile(f"1 + {name}(a, b)")
+    assert_points_at(raised.value, f"1 + ‸{name}(a, b)")
+
+
+def test_lookup_is_refused_by_name():
+    with pytest.raises(ValueError, match=r"lookup.* is not supported yet"):
+        tw.compile("table[indices]")
+
+
+def test_an_error_in_a_later_line_gives_its_number():
+    with pytest.raises(ValueError, match=r"^line 3: ") as raised:
+        run("p = a\n# é\nq = p @ b\nq + 1")
+    assert_points_at(raised.value, "q = p ‸@ b")
+
+
+@pytest.mark.parametrize(
+    ("solver", "message"),
+    [
+        ("cpu.pakced", "unknown solver 'cpu.pakced': the solvers are .*cpu.packed"),
+        ("", "unknown solver"),
+        ("reference:tile=3", "no knob 'tile'"),
+        ("reference:threads", "not a setting"),
+    ],
+)
+def test_bad_solver_lists(solver, message):
+    with pytest.raises(ValueError, match=message):
+        tw.compile("a", solver=solver)
+
+
+def test_where_no_listed_solver_applies_each_gives_its_reason():
+    h = INPUTS["h"]
+    with pytest.raises(ValueError, match=r"(?s)f16 2x2x6.*\n  cpu.packed: .+\n  cuda.wgmma: .+"):
+        tw.compile("h.T @ h", solver="packed,wgmma")(h)
+    assert (tw.compile("h.T @ h", solver="packed,own")(h) == 6).all()
+
+
+def test_an_output_of_the_wrong_shape_is_left_alone(device, data):
+    x, out = (place(device, data.integers("f32", *shape)) for shape in [(4, 6), (6, 4)])
+    with pytest.raises(ValueError, match="out has shape 6x4, but the result has shape 4x6"):
+        tw.compile("x + 1")(x.array, out=out.array)
+    assert out.is_unchanged()
+
+
+@pytest.mark.gpu
+def test_mixed_devices(data):
+    x = place(Cuda(), data.integers("f32", 4)).array
+    with pytest.raises(ValueError, match="y is on cpu, but x is on cuda:0"):
+        tw.compile("x + y")(x, x.cpu())
