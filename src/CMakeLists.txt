@@ -8,7 +8,14 @@ add_custom_command(
     DEPENDS ${kernel_files} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
     VERBATIM)
 
+option(TILEWRIGHT_POSIX_ONLY "Use no call that only Linux has, as on every other system" OFF)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+if(TILEWRIGHT_POSIX_ONLY OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    list(FILTER sources EXCLUDE REGEX "/machine_linux\\.c$")
+else()
+    list(FILTER sources EXCLUDE REGEX "/machine_posix\\.c$")
+endif()
+
 add_library(tilewright_objects OBJECT ${sources} embedded_files.c)
 target_include_directories(tilewright_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 
