@@ -16,6 +16,13 @@ else()
     list(FILTER sources EXCLUDE REGEX "/machine_posix\\.c$")
 endif()
 
+# Only these files may use their instructions, so that the library starts on any CPU.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+    set_source_files_properties(backends/cpu/isa/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+    set_source_files_properties(backends/cpu/isa/avx512.c PROPERTIES
+        COMPILE_OPTIONS "-mfma;-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl")
+endif()
+
 add_library(tilewright_objects OBJECT ${sources} embedded_files.c)
 target_include_directories(tilewright_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 

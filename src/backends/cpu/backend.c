@@ -1,11 +1,17 @@
 /* The host as a device. Its work is over when a call returns, so streams mean nothing here. */
 #include "backends/cpu/backend.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "backends/cpu/elementwise.h"
+#include "backends/cpu/memory.h"
+#include "backends/cpu/packed.h"
+#include "backends/cpu/target.h"
 #include "backends/reference/reference.h"
+#include "base/lock.h"
 
 static tw_status enter(tw_device *device, bool *switched) {
     *switched = false;
@@ -14,16 +20,14 @@ static tw_status enter(tw_device *device, bool *switched) {
 
 static void leave(tw_device *device, bool switched) {}
 
-static tw_status alloc(tw_device *device, size_t bytes, void **memory) {
-    return posix_memalign(memory, 64, bytes) == 0 ? TW_OK
-                                                  : TW_FAIL(TW_NO_MEMORY, "cannot allocate %zu bytes", bytes);
+static tw_status alloc(tw_device *device, size_t bytes, void **memory) { return tw_cpu_alloc(bytes, memory); }
+static void release(tw_device *device, void *memory) { free(memory); }
+
+static tw_status borrow(tw_device *device, size_t bytes, void *stream, void **memory) {
+    return tw_cpu_borrow(bytes, memory);
 }
 
-static void release(tw_device *device, void *memory) { free(memory); }
-static tw_status borrow(tw_device *device, size_t bytes, void *stream, void **memory) {
-    return alloc(device, bytes, memory);
-}
-static void give_back(tw_device *device, void *memory, void *stream) { free(memory); }
+static void give_back(tw_device *device, void *memory, void *stream) { tw_cpu_give_back(memory); }
 
 static tw_status copy(tw_device *device, void *to, const void *from, size_t bytes, void *stream) {
     memcpy(to, from, bytes);
@@ -57,7 +61,6 @@ static tw_status outside_capture(tw_device *device, void *stream, tw_status (*wo
 }
 
 static tw_device host = {
-    .target = { "cpu", TW_CPU, .cores = 1, .alignment = 1 },
     .enter = enter,
     .leave = leave,
     .alloc = alloc,
@@ -73,18 +76,48 @@ static tw_device host = {
     .outside_capture = outside_capture,
 };
 
+/* The machine is read once. A bad setting is read again, so that every call reports it. */
 static tw_status open_host(int index, tw_device **device) {
+    static _Atomic bool is_open;
     *device = &host;
-    return TW_OK;
+    if (is_open)
+        return TW_OK;
+    tw_lock(TW_LOCK_DEVICES);
+    const tw_status status = is_open ? TW_OK : tw_find_cpu(&host.target);
+    is_open = status == TW_OK;
+    tw_unlock(TW_LOCK_DEVICES);
+    return status;
 }
 
+/* An instruction set's name stands for this machine's threads and caches, with that set. */
 static bool describe(const char *name, tw_target *target) {
-    *target = host.target;
-    return strcmp(name, "cpu") == 0;
+    const bool is_host = strcmp(name, "cpu") == 0;
+    if (!is_host && !tw_set_isa(target, name))
+        return false;
+    tw_device *device;
+    if (open_host(0, &device) == TW_OK)
+        *target = device->target;
+    else if (tw_find_cpu(target) != TW_OK && is_host)
+        return tw_set_isa(target, "portable");
+    return is_host || tw_set_isa(target, name);
 }
 
-static void diagnose(tw_text *report) { tw_text_printf(report, "  threads: %d\n", host.target.cores); }
+static void diagnose(tw_text *report) {
+    tw_device *device;
+    if (open_host(0, &device) != TW_OK) {
+        tw_text_printf(report, "  unusable: %s\n", tw_last_error());
+        return;
+    }
+    const tw_target *target = &device->target;
+    tw_text_printf(report, "  instruction set: %s (TILEWRIGHT_ISA chooses among ", target->name);
+    tw_list_usable_isas(report);
+    tw_text_printf(report, ")\n  threads: %d (TILEWRIGHT_THREADS sets them)\n", target->cores);
+    tw_text_printf(report, "  caches: L1 %d KiB, L2 %d KiB, L3 %d KiB\n", (int)(target->l1_bytes >> 10),
+                   (int)(target->l2_bytes >> 10), (int)(target->l3_bytes >> 10));
+}
 
-static const tw_solver *const solvers[] = { &tw_reference_solver, NULL };
+static const tw_solver *const solvers[] = { &tw_cpu_packed_solver, &tw_cpu_elementwise_solver,
+                                            &tw_reference_solver, NULL };
 
-const tw_backend tw_cpu_backend = { "cpu", TW_CPU, solvers, "cpu", open_host, describe, diagnose };
+const tw_backend tw_cpu_backend = { "cpu",     TW_CPU,   solvers, "cpu, avx512, avx2, portable",
+                                    open_host, describe, diagnose };

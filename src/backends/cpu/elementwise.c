@@ -1,0 +1,131 @@
+/* cpu.elementwise: a problem with no product is its epilogue, interpreted a block at a time. */
+#include "backends/cpu/elementwise.h"
+
+#include <stdlib.h>
+
+#include "backends/cpu/interpreter.h"
+#include "backends/cpu/share.h"
+#include "backends/cpu/target.h"
+
+enum {
+    BLOCK_ELEMENTS = 512,    /* a few such values fit in L1 together */
+    TRANSPOSED_COLUMNS = 32, /* leaves 16 rows, which use the whole of each line that they gather from */
+    TASKS_PER_THREAD = 16
+};
+
+enum { THREADS, BLOCK_ROWS, BLOCK_COLUMNS };
+
+typedef struct {
+    tw_kernel kernel;
+    tw_team team;
+    tw_epilogue epilogue;
+} elementwise_kernel;
+
+static int64_t count_blocks(const tw_problem *p, tw_block_size size) {
+    return tw_batches(p) * tw_ceil_div(tw_rows(p), size.rows) * tw_ceil_div(tw_columns(p), size.columns);
+}
+
+/* Blocks are numbered in row-major order. */
+static void compute_blocks(tw_interpreter *interpreter, int64_t first, int64_t end) {
+    const tw_problem *p = interpreter->epilogue->problem;
+    const tw_block_size size = interpreter->epilogue->size;
+    const int64_t rows = tw_rows(p), columns = tw_columns(p);
+    const int64_t across = tw_ceil_div(columns, size.columns), down = tw_ceil_div(rows, size.rows);
+    for (int64_t block = first; block < end; block++) {
+        const int64_t row = block / across % down * size.rows, column = block % across * size.columns;
+        if (block == first || (row == 0 && column == 0))
+            tw_interpreter_enter_batch(interpreter, block / across / down);
+        tw_interpret(
+            interpreter, row, column,
+            (tw_block_size){ tw_min(size.rows, rows - row), tw_min(size.columns, columns - column) });
+    }
+}
+
+static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch, tw_share *share) {
+    const elementwise_kernel *self = (const elementwise_kernel *)kernel;
+    const int64_t blocks = count_blocks(self->epilogue.problem, self->epilogue.size);
+    const int64_t per_task = tw_ceil_div(blocks, self->team.tasks);
+    tw_interpreter interpreter;
+    tw_interpreter_start(&interpreter, &self->epilogue, buffers, scratch);
+    for (int64_t task; tw_take_task(share, &task);)
+        compute_blocks(&interpreter, task * per_task, tw_min(blocks, (task + 1) * per_task));
+}
+
+static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
+    tw_team_run(&((const elementwise_kernel *)kernel)->team, kernel, buffers, context);
+    return TW_OK;
+}
+
+static void free_kernel(tw_kernel *kernel) {
+    tw_epilogue_free(&((elementwise_kernel *)kernel)->epilogue);
+    free(kernel);
+}
+
+static tw_team team_for(const tw_problem *p, tw_block_size size, int threads) {
+    const int64_t tasks =
+        threads == 1 ? 1 : tw_min(count_blocks(p, size), (int64_t)threads * TASKS_PER_THREAD);
+    return (tw_team){ work, threads, tasks, tw_epilogue_scratch_bytes(p, size) };
+}
+
+static tw_block_size choose_block(const tw_problem *p) {
+    int64_t columns = tw_min(tw_columns(p), BLOCK_ELEMENTS);
+    for (int t = 0; t < p->tensor_count; t++)
+        if (tw_row_stride(p, t) != 0 && tw_abs(tw_row_stride(p, t)) < tw_abs(tw_column_stride(p, t)))
+            columns = tw_min(columns, TRANSPOSED_COLUMNS);
+    return (tw_block_size){ tw_min(tw_rows(p), BLOCK_ELEMENTS / columns), columns };
+}
+
+static tw_candidate candidate_for(const tw_problem *p, const tw_target *target, int threads) {
+    const tw_block_size size = choose_block(p);
+    const tw_team team = team_for(p, size, threads);
+    const double bytes = tw_problem_bytes(p);
+    return (tw_candidate){
+        p,
+        { [THREADS] = threads, [BLOCK_ROWS] = (int32_t)size.rows, [BLOCK_COLUMNS] = (int32_t)size.columns },
+        .workspace_bytes = tw_team_workspace_bytes(&team),
+        .cost = { .launch_s = tw_launch_seconds(threads),
+                  .math_s = tw_epilogue_cycles(p, tw_isa_of(target), size) / target->clock_hz / threads,
+                  .memory_s = bytes / tw_bytes_per_second(target, threads, bytes) },
+    };
+}
+
+static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+    if (p->product_count > 0) {
+        tw_object(offers, "takes no products");
+        return;
+    }
+    const tw_candidate alone = candidate_for(p, target, 1);
+    tw_offer(offers, &alone);
+    const int64_t worthwhile = tw_worthwhile_threads(tw_cost_seconds(&alone.cost), target);
+    const int threads = (int)tw_min(worthwhile, count_blocks(p, choose_block(p)));
+    if (threads > 1) {
+        const tw_candidate together = candidate_for(p, target, threads);
+        tw_offer(offers, &together);
+    }
+}
+
+static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
+                      tw_device *device, tw_kernel **kernel) {
+    const tw_problem *p = candidate->problem;
+    const tw_block_size size = { candidate->knobs[BLOCK_ROWS], candidate->knobs[BLOCK_COLUMNS] };
+    elementwise_kernel *self = malloc(sizeof *self);
+    if (!self)
+        return TW_OUT_OF_MEMORY();
+    self->kernel = (tw_kernel){ run, free_kernel };
+    self->team = team_for(p, size, candidate->knobs[THREADS]);
+    const tw_status status = tw_epilogue_compile(p, tw_isa_of(target)->loops, size, &self->epilogue);
+    if (status == TW_OK)
+        *kernel = &self->kernel;
+    else
+        free_kernel(&self->kernel);
+    return status;
+}
+
+const tw_solver tw_cpu_elementwise_solver = {
+    .name = "cpu.elementwise",
+    .file = "src/backends/cpu/elementwise.c",
+    .device = TW_CPU,
+    .knob_names = { [THREADS] = "threads", [BLOCK_ROWS] = "block_m", [BLOCK_COLUMNS] = "block_n" },
+    .propose = propose,
+    .bind = bind,
+};

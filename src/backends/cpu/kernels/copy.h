@@ -1,0 +1,64 @@
+/* Copies of 32-bit elements between any two layouts: all packing is made of these. */
+#pragma once
+#include "backends/cpu/kernels/vector.h"
+
+INLINE tw_block transposed(tw_block block) {
+    return (tw_block){ block.data, block.column_stride, block.row_stride };
+}
+
+INLINE void copy_rows(tw_block to, tw_block from, int64_t rows, int64_t columns) {
+    const int64_t whole = columns / LANES * LANES, size = sizeof(float);
+    const int rest = (int)(columns - whole);
+    for (int64_t i = 0; i < rows; i++) {
+        char *out = tw_element(to, i, 0);
+        const char *in = tw_element(from, i, 0);
+        for (int64_t j = 0; j < whole; j += LANES)
+            store(out + j * size, load(in + j * size));
+        if (rest)
+            store_first(out + whole * size, load_first(in + whole * size, rest), rest);
+    }
+}
+
+INLINE void fill_rows(tw_block to, tw_block from, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows; i++) {
+        int32_t bits;
+        memcpy(&bits, tw_element(from, i, 0), sizeof bits);
+        int64_t j = 0;
+        for (; j + LANES <= columns; j += LANES)
+            store(tw_element(to, i, j), (floats)splat_int(bits));
+        if (j < columns)
+            store_first(tw_element(to, i, j), (floats)splat_int(bits), (int)(columns - j));
+    }
+}
+
+INLINE void copy_singly(tw_block to, tw_block from, int64_t rows, int64_t columns) {
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            memcpy(tw_element(to, i, j), tw_element(from, i, j), sizeof(float));
+}
+
+/* `to` is dense along a row, and `from` along a column. Squares at the far edges overlap their
+ * neighbours, so there must be at least one whole square. */
+static void copy_squares(tw_block to, tw_block from, int64_t rows, int64_t columns) {
+    for (int64_t column = 0; column < columns; column += SQUARE)
+        for (int64_t row = 0; row < rows; row += SQUARE) {
+            const int64_t i = tw_min(row, rows - SQUARE), j = tw_min(column, columns - SQUARE);
+            transpose_square(tw_element(to, i, j), to.row_stride, tw_element(from, i, j), from.column_stride);
+        }
+}
+
+static void copy_32(const tw_pass *pass) {
+    const tw_block to = pass->out, from = pass->in[0];
+    const int64_t rows = pass->rows, columns = pass->columns, size = sizeof(float);
+    const bool has_square = rows >= SQUARE && columns >= SQUARE;
+    if (to.column_stride == size && from.column_stride == size)
+        copy_rows(to, from, rows, columns);
+    else if (to.column_stride == size && from.column_stride == 0)
+        fill_rows(to, from, rows, columns);
+    else if (to.column_stride == size && from.row_stride == size && has_square)
+        copy_squares(to, from, rows, columns);
+    else if (to.row_stride == size && from.column_stride == size && has_square)
+        copy_squares(transposed(to), transposed(from), columns, rows);
+    else
+        copy_singly(to, from, rows, columns);
+}

@@ -1,0 +1,148 @@
+/* An ISA's table of loops. A vector form for one more operation is one more row here. */
+#pragma once
+#include "backends/cpu/kernels/convert.h"
+#include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/kernels/multiply.h"
+
+/* The arguments are x, y and z as floats, i and j as signed integers, and u and v as unsigned ones. */
+// clang-format off
+/* tag, arity, meaning */
+#define ON_F32(X)                                          \
+    X(ADD,       2, x + y)                                 \
+    X(SUB,       2, x - y)                                 \
+    X(MUL,       2, x * y)                                 \
+    X(DIV,       2, x / y)                                 \
+    X(NEG,       1, -x)                                    \
+    X(ABS,       1, magnitude(x))                          \
+    X(MINIMUM,   2, choose(is_nan(x), x, lesser(x, y)))    \
+    X(MAXIMUM,   2, choose(is_nan(x), x, greater(x, y)))   \
+    X(ROUND,     1, round_to_even(x))                      \
+    X(LT,        2, (x < y) & 1)                           \
+    X(LE,        2, (x <= y) & 1)                          \
+    X(EQ,        2, (x == y) & 1)                          \
+    X(NE,        2, (x != y) & 1)                          \
+    X(WHERE,     3, choose(i != 0, y, z))                  \
+    X(EXP,       1, exponential(x))                        \
+    X(LOG,       1, logarithm(x))                          \
+    X(SQRT,      1, square_root(x))                        \
+    X(TANH,      1, hyperbolic_tangent(x))                 \
+    X(ERF,       1, error_function(x))                     \
+    X(SIGMOID,   1, times_sigmoid(splat(1), x))            \
+    X(SILU,      1, times_sigmoid(x, x))                   \
+    X(GELU,      1, gelu(x))                               \
+    X(GELU_TANH, 1, gelu_tanh(x))
+
+#define ON_I32(X)                                          \
+    X(ADD,       2, u + v)                                 \
+    X(SUB,       2, u - v)                                 \
+    X(MUL,       2, u * v)                                 \
+    X(MINIMUM,   2, choose_int(i < j, i, j))               \
+    X(MAXIMUM,   2, choose_int(i > j, i, j))               \
+    X(LT,        2, (i < j) & 1)                           \
+    X(LE,        2, (i <= j) & 1)                          \
+    X(EQ,        2, (i == j) & 1)                          \
+    X(NE,        2, (i != j) & 1)                          \
+    X(AND,       2, u & v)                                 \
+    X(OR,        2, u | v)                                 \
+    X(XOR,       2, u ^ v)                                 \
+    X(NOT,       1, u ^ 1)                                 \
+    X(WHERE,     3, choose(i != 0, y, z))
+
+/* type, bytes, widening, narrowing */
+#define NARROW_TYPES(X)                                                    \
+    X(TW_F16,    2, decode(u, F16),       encode(x, F16))                  \
+    X(TW_BF16,   2, u << 16,              encode_bf16(x))                  \
+    X(TW_F8E4M3, 1, decode(u, F8E4M3),    encode(x, F8E4M3))               \
+    X(TW_F8E5M2, 1, decode(u, F8E5M2),    encode(x, F8E5M2))               \
+    X(TW_I8,     1, (i ^ 0x80) - 0x80,    clamp_int(i, -128, 127) & 0xFF)  \
+    X(TW_U8,     1, u,                    clamp_int(i, 0, 255))            \
+    X(TW_BOOL,   1, (i != 0) & 1,         (i != 0) & 1)
+// clang-format on
+
+INLINE floats load_lanes(const char *from, int size, int count) {
+    if (size == sizeof(float))
+        return count == LANES ? load(from) : load_first(from, count);
+    if (count == LANES)
+        return (floats)load_narrow(from, size);
+    uint16_t padded[LANES] = { 0 };
+    memcpy(padded, from, (size_t)count * (size_t)size);
+    return (floats)load_narrow(padded, size);
+}
+
+INLINE void store_lanes(char *to, floats x, int size, int count) {
+    if (size == sizeof(float) && count == LANES) {
+        store(to, x);
+    } else if (size == sizeof(float)) {
+        store_first(to, x, count);
+    } else if (count == LANES) {
+        store_narrow(to, (words)x, size);
+    } else {
+        uint16_t padded[LANES];
+        store_narrow(padded, (words)x, size);
+        memcpy(to, padded, (size_t)count * (size_t)size);
+    }
+}
+
+/* The start of one row of each of a pass's blocks. */
+typedef struct {
+    char *out;
+    const char *in[TW_MAX_ARITY];
+} pass_row;
+
+INLINE pass_row row_of(const tw_pass *pass, int arity, int64_t row) {
+    pass_row at = { tw_element(pass->out, row, 0) };
+    UNROLL
+    for (int arg = 0; arg < TW_MAX_ARITY; arg++)
+        at.in[arg] = tw_element(pass->in[arg < arity ? arg : 0], row, 0);
+    return at;
+}
+
+#define DEFINE_LOOP(name, arity, in_size, out_size, meaning)                                          \
+    INLINE void name##_lanes(pass_row at, int64_t column, int count) {                                \
+        const floats x = load_lanes(at.in[0] + column * (in_size), in_size, count);                   \
+        const floats y = (arity) > 1 ? load_lanes(at.in[1] + column * (in_size), in_size, count) : x; \
+        const floats z = (arity) > 2 ? load_lanes(at.in[2] + column * (in_size), in_size, count) : x; \
+        const ints i = (ints)x, j = (ints)y;                                                          \
+        const words u = (words)x, v = (words)y;                                                       \
+        (void)z, (void)i, (void)j, (void)u, (void)v;                                                  \
+        store_lanes(at.out + column * (out_size), (floats)(meaning), out_size, count);                \
+    }                                                                                                 \
+    static void name(const tw_pass *pass) {                                                           \
+        const int64_t columns = pass->columns, whole = columns / LANES * LANES;                       \
+        for (int64_t row = 0; row < pass->rows; row++) {                                              \
+            const pass_row at = row_of(pass, arity, row);                                             \
+            for (int64_t column = 0; column < whole; column += LANES)                                 \
+                name##_lanes(at, column, LANES);                                                      \
+            if (whole < columns)                                                                      \
+                name##_lanes(at, whole, (int)(columns % LANES));                                      \
+        }                                                                                             \
+    }
+
+#define DEFINE_ON_F32(tag, arity, meaning) DEFINE_LOOP(f32_##tag, arity, 4, 4, meaning)
+#define DEFINE_ON_I32(tag, arity, meaning) DEFINE_LOOP(i32_##tag, arity, 4, 4, meaning)
+#define DEFINE_CONVERSIONS(type, size, widening, narrowing) \
+    DEFINE_LOOP(widen_##type, 1, size, 4, widening) DEFINE_LOOP(narrow_##type, 1, 4, size, narrowing)
+
+ON_F32(DEFINE_ON_F32)
+ON_I32(DEFINE_ON_I32)
+NARROW_TYPES(DEFINE_CONVERSIONS)
+DEFINE_LOOP(f32_to_i32, 1, 4, 4, truncate_to_i32(x))
+DEFINE_LOOP(f32_to_bool, 1, 4, 4, (x != 0) & 1)
+DEFINE_LOOP(i32_to_f32, 1, 4, 4, to_floats(i))
+
+#define LIST_ON_F32(tag, ...) [TW_OP_##tag] = f32_##tag,
+#define LIST_ON_I32(tag, ...) [TW_OP_##tag] = i32_##tag,
+#define LIST_WIDENING(type, ...) [type] = widen_##type,
+#define LIST_NARROWING(type, ...) [type] = narrow_##type,
+
+static const tw_loops loops = {
+    .multiply = { NULL, multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6 },
+    .copy_32 = copy_32,
+    .on_f32 = { ON_F32(LIST_ON_F32) },
+    .on_i32 = { ON_I32(LIST_ON_I32) },
+    .f32_to_i32 = f32_to_i32,
+    .f32_to_bool = f32_to_bool,
+    .i32_to_f32 = i32_to_f32,
+    .widen = { NARROW_TYPES(LIST_WIDENING) },
+    .narrow = { NARROW_TYPES(LIST_NARROWING) },
+};

@@ -1,0 +1,57 @@
+/* Vectors of LANES elements. The compiler gives them C's operators; a comparison yields all ones or zero in
+ * each lane, and a cast keeps the bits.
+ *
+ * An ISA's file defines LANES and PANEL_VECTORS, includes this, defines the words that are only declared
+ * here, and then includes kernels/loops.h. */
+#pragma once
+#include <string.h>
+
+#include "backends/cpu/isa.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("GCC unroll 16")
+#endif
+
+typedef float floats __attribute__((vector_size(4 * LANES)));
+typedef int32_t ints __attribute__((vector_size(4 * LANES)));
+typedef uint32_t words __attribute__((vector_size(4 * LANES))); /* these wrap */
+
+/* a * b + c, rounded once if the hardware can. */
+INLINE floats multiply_add(floats a, floats b, floats c);
+/* Both give `b` if either is NaN. */
+INLINE floats lesser(floats a, floats b);
+INLINE floats greater(floats a, floats b);
+INLINE floats square_root(floats x);
+/* These touch only the first `count` lanes' memory. The other lanes load as zero. */
+INLINE floats load_first(const void *from, int count);
+INLINE void store_first(void *to, floats x, int count);
+/* Unsigned elements of one or two bytes, a lane each. A stored lane must fit. */
+INLINE words load_narrow(const void *from, int size);
+INLINE void store_narrow(void *to, words x, int size);
+/* Transposes a square of SQUARE x SQUARE floats, where the ISA defines SQUARE. Strides count bytes. */
+INLINE void transpose_square(char *to, int64_t to_stride, const char *from, int64_t from_stride);
+
+INLINE floats splat(float x) { return x - (floats){ 0 }; }
+INLINE ints splat_int(int32_t i) { return i + (ints){ 0 }; }
+
+INLINE floats load(const void *from) {
+    floats x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE void store(void *to, floats x) { memcpy(to, &x, sizeof x); }
+
+INLINE ints choose_int(ints mask, ints yes, ints no) { return (mask & yes) | (~mask & no); }
+INLINE floats choose(ints mask, floats yes, floats no) {
+    return (floats)choose_int(mask, (ints)yes, (ints)no);
+}
+
+INLINE ints is_nan(floats x) { return x != x; } // NOLINT(misc-redundant-expression)
+INLINE floats magnitude(floats x) { return (floats)((ints)x & INT32_MAX); }
+/* `size` must have no sign of its own. */
+INLINE floats with_sign_of(floats x, floats size) { return (floats)((ints)size | ((ints)x & INT32_MIN)); }
+INLINE floats to_floats(ints i) { return __builtin_convertvector(i, floats); }
