@@ -128,5 +128,5 @@ const tw_tensor *given_outputs(const operands *o);
 /* call.c */
 
 PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs);
-PyObject *make_results_of(PyObject *self, PyObject *args);
+PyObject *result_type_of(PyObject *self, PyObject *args);
 PyObject *explain_program(PyObject *self, PyObject *args);

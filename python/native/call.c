@@ -4,7 +4,7 @@
 typedef struct {
     operands operands;
     tw_plan *plan;
-    PyObject *results; /* a tensor, or a tuple of them */
+    PyObject *results; /* what the caller gets: a tensor, a tuple of them, or a report */
     PyObject *workspace;
 } call;
 
@@ -116,18 +116,17 @@ PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs) {
     return end_call(&c, start_call(&c, self, args, kwargs, true) && run(&c));
 }
 
-static bool infer_results(call *c) {
+static bool name_result_type(call *c) {
     const program *p = c->operands.program;
     tw_tensor results[TW_MAX_OUTPUTS];
     TRY(succeeded(tw_infer(p->core, c->operands.tensors, p->input_count, results, p->output_count)));
-    for (int i = 0; i < p->output_count; i++)
-        TRY(add_result(c, i, &results[i]));
-    return true;
+    c->results = PyUnicode_FromString(tw_type_name(results[0].type));
+    return c->results != NULL;
 }
 
-PyObject *make_results_of(PyObject *self, PyObject *args) {
+PyObject *result_type_of(PyObject *self, PyObject *args) {
     call c;
-    return end_call(&c, start_call(&c, self, args, NULL, false) && infer_results(&c));
+    return end_call(&c, start_call(&c, self, args, NULL, false) && name_result_type(&c));
 }
 
 static bool explain(call *c, const char *target, tw_explain_format format) {

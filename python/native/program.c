@@ -100,7 +100,7 @@ static PyGetSetDef properties[] = {
 
 static PyMethodDef methods[] = {
     { "_explain", explain_program, METH_VARARGS, "The report in a tw_explain_format, for a target or None." },
-    { "_empty_results", make_results_of, METH_VARARGS, "What a call would return, with nothing computed." },
+    { "_result_type", result_type_of, METH_VARARGS, "The name of the type of a call's first result." },
     { 0 },
 };
 

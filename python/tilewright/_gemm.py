@@ -1,4 +1,4 @@
-"""tilewright.gemm: BLAS's rules about zero, as a choice between two programs."""
+"""tilewright.gemm: BLAS's rules about zero, as a choice between programs."""
 
 import functools
 from typing import Any
@@ -26,13 +26,14 @@ def gemm(
     """
     if _is_zero("alpha", alpha):
         a, b = _without_terms(a, b)
+    text = PRODUCT
     if c is not None:
         update = _program(UPDATE, solver, math)
         if not _is_zero("beta", beta):
             return update(alpha, a, b, beta, c, out=out)
         if out is None:  # c still has its say in the result's type
-            out = update._empty_results(alpha, a, b, beta, c)
-    return _program(PRODUCT, solver, math)(alpha, a, b, out=out)
+            text = f"{update._result_type(alpha, a, b, beta, c)}({PRODUCT})"
+    return _program(text, solver, math)(alpha, a, b, out=out)
 
 
 @functools.cache  # never evicted, since a CUDA graph may have captured one
