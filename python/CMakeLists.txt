@@ -35,4 +35,10 @@ foreach(source ${python_sources})
     configure_file(${source} ${source} COPYONLY)
 endforeach()
 
-install(TARGETS tilewright_python DESTINATION tilewright COMPONENT python EXCLUDE_FROM_ALL)
+# A wheel's binaries all sit directly in the package, since they look for NVIDIA's wheels beside that folder.
+if(SKBUILD)
+    set_property(TARGET tilewright_shared PROPERTY SOVERSION) # a wheel cannot hold the link that this makes
+    install(TARGETS tilewright_python tilewright_command tilewright_static tilewright_shared
+            DESTINATION tilewright COMPONENT python)
+    install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tilewright COMPONENT python)
+endif()
