@@ -29,6 +29,7 @@ endif()
 
 add_subdirectory(src)
 add_subdirectory(cli)
+add_subdirectory(examples)
 if(TILEWRIGHT_TESTS)
     enable_testing()
     add_subdirectory(tests/c)

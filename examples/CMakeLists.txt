@@ -1,0 +1,3 @@
+add_executable(example_layer layer.c)
+set_target_properties(example_layer PROPERTIES OUTPUT_NAME layer C_STANDARD 99)
+target_link_libraries(example_layer PRIVATE tilewright_static)

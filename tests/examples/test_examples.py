@@ -1,0 +1,57 @@
+"""The examples, run as a user would run them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BERT = ROOT / "examples" / "bert"
+BUILD = Path(os.environ.get("TILEWRIGHT_COMMAND", ROOT / "build" / "tilewright")).parent
+
+# Without this file the weights are downloaded, which the GPU suite never does.
+WEIGHTS = [os.environ["TILEWRIGHT_BERT_WEIGHTS"]] if "TILEWRIGHT_BERT_WEIGHTS" in os.environ else []
+DEVICES = [("cpu", "cpu.packed")]
+if WEIGHTS:
+    DEVICES.append(pytest.param("cuda", "cuda.wgmma", marks=pytest.mark.gpu))
+
+
+def run(*command, **environment):
+    environment = os.environ | {"PYTHON": sys.executable} | environment
+    return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+
+def test_the_c_example_prints_its_layer():
+    assert run(BUILD / "examples" / "layer").stdout == "5.5 1 1\n13.5 5 0\n"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("device", "solver"), DEVICES)
+@pytest.mark.parametrize(
+    "example",
+    [[sys.executable, BERT / "feed_forward.py"], ["sh", BERT / "feed_forward.sh"]],
+    ids=["py", "sh"],
+)
+def test_bert_matches_pytorch_on_the_tuned_solver(example, device, solver):
+    done = run(*example, device, *WEIGHTS)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"{solver} matches PyTorch" in done.stdout
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("tampering", "message"),
+    [
+        ('program=$2; shift 2; set -- run "$(echo "$program" | sed s/gelu/gelu_tanh/)" "$@"', "differs from"),
+        ('"$real" "$@" | sed s/cpu.packed/reference/g; exit', "ran on reference and reference"),
+    ],
+    ids=["formula", "solver"],
+)
+def test_bert_fails_on_another_formula_or_solver(tmp_path, tampering, message):
+    command = tmp_path / "tilewright"
+    command.write_text(f'#!/bin/sh\nreal="{BUILD / "tilewright"}"\n{tampering}\nexec "$real" "$@"\n')
+    command.chmod(0o755)
+    done = run("sh", BERT / "feed_forward.sh", "cpu", *WEIGHTS, TILEWRIGHT_COMMAND=str(command))
+    assert done.returncode == 1 and message in done.stderr
