@@ -33,10 +33,10 @@ typedef struct {
     size_t closeness;
 } search;
 
+/* The format has no magic string. A length's top byte is zero, which tells it from text. */
 static bool recognise(const unsigned char prefix[PREFIX_BYTES], uint64_t *header_bytes) {
-    const uint64_t length = load_little_endian(prefix, LENGTH_BYTES);
-    *header_bytes = length > UINT64_MAX - LENGTH_BYTES ? length : length + LENGTH_BYTES;
-    return prefix[LENGTH_BYTES] == '{';
+    *header_bytes = LENGTH_BYTES + load_little_endian(prefix, LENGTH_BYTES);
+    return prefix[LENGTH_BYTES - 1] == 0 && prefix[LENGTH_BYTES] == '{';
 }
 
 static entry scan_entry(scanner *s) {
