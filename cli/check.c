@@ -44,14 +44,19 @@ static double typical_magnitude(const tw_tensor *tensor) {
 static double allowance(double expected, double typical, tolerance t, tw_type type) {
     const double magnitude = fabs(expected);
     const double for_functions = t.has_function ? ulp_at(fmax(magnitude, 1), type) : 0;
-    return t.relative * magnitude + t.relative * typical + ulp_at(magnitude, type) + for_functions;
+    const double relative = t.rounding + t.flips;
+    return relative * magnitude + relative * typical + ulp_at(magnitude, type) + for_functions;
 }
 
-static void record(comparison *found, int64_t at, double error, bool is_outside) {
-    found->outside += is_outside;
-    if (error > found->worst) {
-        found->worst = error;
-        found->worst_at = at;
+static void record(comparison *found, int64_t at, double difference, double allowed) {
+    if (isfinite(difference))
+        found->difference = fmax(found->difference, difference);
+    if (difference <= allowed)
+        return;
+    found->outside++;
+    if (difference > found->farthest) {
+        found->farthest = difference;
+        found->farthest_at = at;
     }
 }
 
@@ -62,13 +67,11 @@ static comparison compare_floats(const tw_tensor *result, const tw_tensor *expec
         const double got = element_at(result, i).real, wanted = element_at(expected, i).real;
         if (got == wanted || (isnan(got) && isnan(wanted)))
             continue;
-        double error = INFINITY;
-        if (isfinite(got) && isfinite(wanted)) {
-            found.difference = fmax(found.difference, fabs(got - wanted));
-            if (t.relative > 0)
-                error = fabs(got - wanted) / allowance(wanted, typical, t, expected->type);
-        }
-        record(&found, i, error, error > 1);
+        if (isfinite(got) && isfinite(wanted))
+            record(&found, i, fabs(got - wanted),
+                   t.rounding > 0 ? allowance(wanted, typical, t, expected->type) : 0);
+        else
+            record(&found, i, INFINITY, 0);
     }
     return found;
 }
@@ -77,10 +80,8 @@ static comparison compare_integers(const tw_tensor *result, const tw_tensor *exp
     comparison found = { 0 };
     for (int64_t i = 0, count = elements_of(expected); i < count; i++) {
         const int64_t got = element_at(result, i).integer, wanted = element_at(expected, i).integer;
-        record(&found, i, (double)((uint64_t)tw_max(got, wanted) - (uint64_t)tw_min(got, wanted)),
-               got != wanted);
+        record(&found, i, (double)((uint64_t)tw_max(got, wanted) - (uint64_t)tw_min(got, wanted)), 0);
     }
-    found.difference = found.worst;
     return found;
 }
 
@@ -119,11 +120,11 @@ static tw_status nudge_input(call *c, const input *in, double relative, tw_tenso
 static tw_status hear_again(call *c, int result, tolerance t, verdict *v) {
     tw_tensor inputs[TW_MAX_INPUTS], results[TW_MAX_OUTPUTS];
     for (int i = 0; i < c->graph.input_count; i++)
-        TW_TRY(nudge_input(c, &c->inputs[i], NUDGE_MARGIN * t.relative, &inputs[i]));
+        TW_TRY(nudge_input(c, &c->inputs[i], NUDGE_MARGIN * t.rounding, &inputs[i]));
     TW_TRY(run_reference(c, inputs, results));
     const comparison ours = v->comparisons[result],
                      nudged = compare(&results[result], &v->expected[result], t);
-    v->agrees[result] = ours.outside <= nudged.outside && ours.worst <= nudged.worst;
+    v->agrees[result] = ours.outside <= nudged.outside && ours.farthest <= nudged.farthest;
     return TW_OK;
 }
 
@@ -138,7 +139,7 @@ tw_status check_results(call *c, verdict *v) {
     for (int i = 0; i < c->graph.result_count; i++) {
         v->comparisons[i] = compare(&c->results[i], &v->expected[i], tolerances[i]);
         v->agrees[i] = v->comparisons[i].outside == 0;
-        if (!v->agrees[i] && tolerances[i].relative > 0 && isfinite(v->comparisons[i].worst))
+        if (!v->agrees[i] && tolerances[i].rounding > 0 && isfinite(v->comparisons[i].farthest))
             TW_TRY(hear_again(c, i, tolerances[i], v));
         v->passed &= v->agrees[i];
     }
@@ -150,7 +151,7 @@ tw_status fail_with_mismatch(const call *c, const verdict *v) {
     while (v->agrees[i])
         i++;
     const tw_tensor *result = &c->results[i];
-    const int64_t at = v->comparisons[i].worst_at;
+    const int64_t at = v->comparisons[i].farthest_at;
     const int digits = result->type == TW_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
     return TW_FAIL(
         TW_FAILED,

@@ -2,12 +2,12 @@
 #pragma once
 #include "call.h"
 
-/* Errors are in units of each element's tolerance; those of integers are plain differences. */
 typedef struct {
-    int64_t outside;   /* how many elements are outside their tolerance */
-    int64_t worst_at;  /* counted in row-major order */
-    double worst;      /* infinite if a NaN or an infinity is out of place */
-    double difference; /* the largest, between finite values */
+    double difference; /* the largest between finite values */
+    /* Of the elements that are outside their tolerance: */
+    int64_t outside; /* how many */
+    double farthest; /* their largest difference, which is infinite if a NaN or an infinity is out of place */
+    int64_t farthest_at;
 } comparison;
 
 typedef struct {

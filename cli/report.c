@@ -87,11 +87,10 @@ static void print_comparison(tw_text *out, const outcome *o, int result) {
     tw_text_printf(out, "check: %s ", name_of_result(o->call, result));
     if (!o->verdict->agrees[result])
         tw_text_put(out, "FAILED\n");
-    else if (found->worst == 0)
+    else if (found->difference == 0)
         tw_text_put(out, "passed: it equals the reference\n");
     else if (found->outside == 0)
-        tw_text_printf(out, "passed: within %.2g of the reference, using %.0f%% of the tolerance\n",
-                       found->difference, 100 * found->worst);
+        tw_text_printf(out, "passed: within %.2g of the reference\n", found->difference);
     else
         tw_text_printf(out,
                        "passed: within %.2g of the reference; the program magnifies rounding in %" PRId64
@@ -133,8 +132,7 @@ static void json_result(tw_text *out, const outcome *o, int result) {
     if (o->verdict) {
         const comparison *found = &o->verdict->comparisons[result];
         tw_text_printf(out, ", \"check\": {\"passed\": %s, \"outside\": %" PRId64 ", \"difference\": %.4g}",
-                       o->verdict->agrees[result] ? "true" : "false", found->outside,
-                       fmin(found->difference, 1e308)); /* JSON has no infinity */
+                       o->verdict->agrees[result] ? "true" : "false", found->outside, found->difference);
     }
     tw_text_put(out, "}");
 }

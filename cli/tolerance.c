@@ -35,18 +35,18 @@ static bool is_function(tw_op op) {
 static tolerance tolerance_of(const tw_term *term, const tolerance *by_term, tw_math math) {
     tolerance t = { 0 };
     for (int i = 0; i < term->arg_count; i++) {
-        t.relative = fmax(t.relative, by_term[term->args[i]->id].relative);
-        t.has_function |= by_term[term->args[i]->id].has_function;
+        const tolerance arg = by_term[term->args[i]->id];
+        t = (tolerance){ fmax(t.rounding, arg.rounding), fmax(t.flips, arg.flips),
+                         t.has_function || arg.has_function };
     }
     if (!tw_is_float(term->type))
         return t;
     if (term->op == TW_OP_PRODUCT)
-        t.relative += product_error(term, math);
-    else if (term->op == TW_OP_CAST &&
-             t.relative > 0) /* a value that is slightly off may round the other way */
-        t.relative += floats[term->type].epsilon;
+        t.rounding += product_error(term, math);
+    else if (term->op == TW_OP_CAST && t.rounding > 0)
+        t.flips += floats[term->type].epsilon;
     else if (term->op < TW_OP_CAST)
-        t.relative += floats[tw_wide(term->type)].epsilon * (is_function(term->op) ? FUNCTION_ULPS : 1);
+        t.rounding += floats[tw_wide(term->type)].epsilon * (is_function(term->op) ? FUNCTION_ULPS : 1);
     t.has_function |= is_function(term->op);
     return t;
 }

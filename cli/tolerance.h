@@ -2,9 +2,10 @@
 #pragma once
 #include "call.h"
 
-/* Both are zero for a result that must be exact, as those of integer programs must. */
+/* All zero for a result that must be exact, as those of integer programs must. Errors are relative. */
 typedef struct {
-    double relative;   /* the rounding error of everything before the store */
+    double rounding;   /* of the arithmetic, in its wide types */
+    double flips;      /* from casts: a value that is slightly off may round the other way */
     bool has_function; /* such as gelu, whose cheaper forms may move it by an ulp of max(|result|, 1) */
 } tolerance;
 
