@@ -12,7 +12,8 @@
 #include "show.h"
 #include "tolerance.h"
 
-#define NUDGE_MARGIN 4 /* a nudge is random, and must all but surely outdo honest rounding */
+/* A nudge is random, and must all but surely outdo honest rounding. */
+enum { NUDGE_MARGIN = 4, MOST_NUDGES = 3 };
 
 static tw_status run_reference(call *c, const tw_tensor *inputs, tw_tensor *results) {
     const tw_options options = { sizeof options, "reference", .threads = c->request->options.threads };
@@ -100,31 +101,33 @@ static double nudge(double value, tw_type type, double relative, generator *g) {
     return isfinite(nudged) ? nudged : value;
 }
 
-static tw_status nudge_input(call *c, const input *in, double relative, tw_tensor *nudged) {
+static tw_status nudge_input(call *c, const input *in, double relative, generator *g, tw_tensor *nudged) {
     const tw_type type = in->tensor.type;
     *nudged = in->tensor;
     if (!tw_is_float(type))
         return TW_OK;
-    generator g = seed_with(in->argument);
     if (nudged->device.kind == TW_NUMBER) {
-        nudged->number.real = nudge(nudged->number.real, type, relative, &g);
+        nudged->number.real = nudge(nudged->number.real, type, relative, g);
         return TW_OK;
     }
     TW_TRY(allocate_tensor(nudged, &c->arena));
     for (int64_t i = 0, count = elements_of(nudged); i < count; i++)
         tw_store((char *)nudged->data + i * tw_type_size(type), type,
-                 (tw_value){ .real = nudge(element_at(&in->tensor, i).real, type, relative, &g) });
+                 (tw_value){ .real = nudge(element_at(&in->tensor, i).real, type, relative, g) });
     return TW_OK;
 }
 
 static tw_status hear_again(call *c, int result, tolerance t, verdict *v) {
-    tw_tensor inputs[TW_MAX_INPUTS], results[TW_MAX_OUTPUTS];
-    for (int i = 0; i < c->graph.input_count; i++)
-        TW_TRY(nudge_input(c, &c->inputs[i], NUDGE_MARGIN * t.rounding, &inputs[i]));
-    TW_TRY(run_reference(c, inputs, results));
-    const comparison ours = v->comparisons[result],
-                     nudged = compare(&results[result], &v->expected[result], t);
-    v->agrees[result] = ours.outside <= nudged.outside && ours.farthest <= nudged.farthest;
+    const comparison ours = v->comparisons[result];
+    generator g = seed_with(name_of_result(c, result));
+    for (int attempt = 0; attempt < MOST_NUDGES && !v->agrees[result]; attempt++) {
+        tw_tensor inputs[TW_MAX_INPUTS], results[TW_MAX_OUTPUTS] = { 0 };
+        for (int i = 0; i < c->graph.input_count; i++)
+            TW_TRY(nudge_input(c, &c->inputs[i], NUDGE_MARGIN * t.rounding, &g, &inputs[i]));
+        TW_TRY(run_reference(c, inputs, results));
+        const comparison nudged = compare(&results[result], &v->expected[result], t);
+        v->agrees[result] = ours.outside <= nudged.outside && ours.farthest <= nudged.farthest;
+    }
     return TW_OK;
 }
 

@@ -101,9 +101,12 @@ static int order_results(const call *c, const output_file *f, tw_tensor *tensors
 
 static bool write_all(int descriptor, const char *data, int64_t bytes) {
     enum { MOST_AT_ONCE = 1 << 30 };
-    for (ssize_t written = 0; bytes > 0; data += written, bytes -= written)
-        if ((written = write(descriptor, data, (size_t)tw_min(bytes, MOST_AT_ONCE))) < 0)
+    for (int64_t done = 0; done < bytes;) {
+        const ssize_t written = write(descriptor, data + done, (size_t)tw_min(bytes - done, MOST_AT_ONCE));
+        if (written < 0)
             return false;
+        done += written;
+    }
     return true;
 }
 
