@@ -62,9 +62,10 @@ tensor_library *library_of(PyObject *name, PyObject *object) {
     }
     Py_DECREF(answer);
     PyObject *replaced = last_type;
-    last_type = Py_NewRef(type);
+    last_type = type;
     last_library = answer;
-    Py_XDECREF(replaced);
+    Py_IncRef(type); /* unlike 3.11's macros, these functions know that later Pythons' types are immortal */
+    Py_DecRef(replaced);
     return (tensor_library *)answer;
 }
 

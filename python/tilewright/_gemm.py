@@ -1,12 +1,14 @@
 """tilewright.gemm: BLAS's rules about zero, as a choice between programs."""
 
 import functools
+import numbers
 from typing import Any
 
 from ._program import Program, compile
 
 PRODUCT = "alpha * (a @ b)"
 UPDATE = "alpha * (a @ b) + beta * c"
+NUMBERS = (int, float, numbers.Real)  # the first two are only quicker to test
 
 
 def gemm(
@@ -42,8 +44,8 @@ def _program(text: str, solver: str, math: str) -> Program:
 
 
 def _is_zero(name: str, number: Any) -> bool:
-    if getattr(number, "ndim", 0) != 0:
-        raise TypeError(f"{name} must be a number, but has the shape {tuple(number.shape)}")
+    if not isinstance(number, NUMBERS):
+        raise TypeError(f"{name} must be a number, not {type(number).__name__}")
     return bool(number == 0)
 
 

@@ -56,6 +56,7 @@ class Library(_core.Library):
             self.type_of(name, tensor)
 
     def type_of(self, name: str, tensor: Any) -> int:
+        """The tensor's tw_type."""
         dtype = str(tensor.dtype).removeprefix("torch.")
         if dtype not in DTYPES:
             raise TypeError(f"{name} has the type {dtype}, but the types are {', '.join(DTYPES)}")
@@ -79,6 +80,7 @@ class Library(_core.Library):
             raise ValueError(f"{name} cannot be shared through DLPack: {refusal}") from refusal
 
     def stream(self, gpu: int) -> int:
+        """The address of the stream that work should go on."""
         return 0
 
     def finish(self, gpu: int) -> None:
@@ -138,7 +140,7 @@ class PyTorch(Library):
             raise ValueError(f"{name} has its negative bit set; pass {name}.resolve_neg()")
 
     def wrote(self, tensor: Any) -> None:
-        self.torch._C._increment_version((tensor,))
+        self.torch.autograd.graph.increment_version(tensor)
 
     def hold(self, tensor: Any) -> Any:
         return tensor.detach()  # `module.to(...)` gives a parameter new memory, and frees the old
@@ -236,9 +238,11 @@ def library_of(cls: type[Any] | None) -> Library | str:
         return "is being traced by JAX, so it has no memory: call the program outside jit, grad and vmap"
     if _is(cls, "jax", "Array"):
         return _the(Jax)
+    if library := _numbers_of(cls):
+        return library
     if hasattr(cls, "__dlpack__"):
         return _the(Library)
-    return _numbers_of(cls) or f"must be a tensor or a real number, not {cls.__name__}"
+    return f"must be a tensor or a real number, not {cls.__name__}"
 
 
 def _numbers_of(cls: type) -> Library | None:

@@ -154,8 +154,8 @@ def test_doctor_gives_the_version():
 
 
 def test_importing_loads_no_array_library():
-    check = "import sys, tilewright; sys.exit(str({'numpy', 'torch', 'cupy', 'jax'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stderr == "set()\n"
+    check = "import sys, tilewright; print({'numpy', 'torch', 'cupy', 'jax'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "set()\n"
 
 
 def test_threads_share_a_program(integers):
