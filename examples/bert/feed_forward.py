@@ -9,7 +9,7 @@ from reference import check, download_weights, load_weights, sample_input
 
 PROGRAMS = {
     "cpu": "h = gelu(x @ w1.T + b1); h @ w2.T + b2 + x",
-    # The weights are constants, so each is cast once, and not on every call.
+    # The matrices are constants, so each is cast once, and not on every call.
     "cuda": "h = gelu(x @ f16(w1).T + f16(b1)); h @ f16(w2).T + f16(b2) + x",
 }
 
