@@ -23,6 +23,15 @@ static tw_tensor scalar_for(const tw_tensor *c, double value) {
     return is_whole && !tw_is_float(c->type) ? tw_integer((int64_t)value) : tw_real(value);
 }
 
+/* A product of no terms reads nothing. Operands that do not agree are left for the program to refuse. */
+static void drop_terms(tw_tensor *a, tw_tensor *b) {
+    if (a->rank < 1 || b->rank < 1 || a->rank > TW_MAX_RANK || b->rank > TW_MAX_RANK)
+        return;
+    int64_t *a_depth = &a->sizes[a->rank - 1], *b_depth = &b->sizes[tw_max(b->rank - 2, 0)];
+    if (*a_depth == *b_depth && *a_depth > 0)
+        *a_depth = *b_depth = 0;
+}
+
 tw_status tw_gemm(double alpha, const tw_tensor *a, const tw_tensor *b, double beta, const tw_tensor *c,
                   const tw_context *context) {
     if (!a || !b || !c)
@@ -30,10 +39,7 @@ tw_status tw_gemm(double alpha, const tw_tensor *a, const tw_tensor *b, double b
     tw_program *program;
     TW_TRY(shared_program(beta != 0, &program));
     tw_tensor inputs[] = { scalar_for(c, alpha), *a, *b, scalar_for(c, beta), *c };
-    const int count = tw_input_count(program);
-    if (alpha == 0) { /* once the shapes are known to agree, a product of no terms reads nothing */
-        TW_TRY(tw_infer(program, inputs, count, &(tw_tensor){ 0 }, 1));
-        inputs[1].sizes[a->rank - 1] = inputs[2].sizes[tw_max(b->rank - 2, 0)] = 0;
-    }
-    return tw_run(program, inputs, count, c, 1, context);
+    if (alpha == 0)
+        drop_terms(&inputs[1], &inputs[2]);
+    return tw_run(program, inputs, tw_input_count(program), c, 1, context);
 }
