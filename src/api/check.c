@@ -25,11 +25,14 @@ tw_status tw_read_sized(const char *name, const void *given, void *copy, size_t 
     return TW_OK;
 }
 
+/* The fields that a signature packs into one word: they are checked before a plan is looked up. */
 static tw_status check_kind(const char *name, const tw_tensor *tensor) {
     if (tensor->rank < 0 || tensor->rank > TW_MAX_RANK)
         return TW_FAIL(TW_BAD_VALUE, "%s has %d axes, and the limit is %d", name, tensor->rank, TW_MAX_RANK);
     if ((unsigned)tensor->type >= TW_TYPE_COUNT)
         return TW_FAIL(TW_BAD_TYPE, "%s has the unknown type %d", name, (int)tensor->type);
+    if (tensor->device.kind != TW_NUMBER && !tw_is_device(tensor->device))
+        return TW_FAIL(TW_BAD_VALUE, "%s is on an unknown device", name);
     return TW_OK;
 }
 
@@ -57,8 +60,6 @@ tw_status tw_check_description(const char *name, const tw_tensor *tensor) {
             return TW_FAIL(TW_BAD_TYPE, "%s: a number is an f64, an i64 or a bool, with no axes", name);
         return TW_OK;
     }
-    if (!tw_is_device(tensor->device))
-        return TW_FAIL(TW_BAD_VALUE, "%s is on an unknown device", name);
     double reach = 0;
     for (int i = 0; i < tensor->rank; i++) {
         if (tensor->sizes[i] < 0)
