@@ -12,6 +12,8 @@ tw_status tw_add_buffer(tw_arena *arena, tw_cut *cut, tw_buffer buffer, int *ind
 }
 
 tw_status tw_add_draft(tw_cutter *c, tw_draft draft, tw_draft **result) {
+    if (c->draft_count == TW_MAX_KERNELS)
+        return TW_FAIL(TW_BAD_VALUE, "the program needs more than %d kernels", TW_MAX_KERNELS);
     TW_TRY(TW_GROW(c->arena, c->drafts, c->draft_count));
     TW_TRY(TW_NEW(c->arena, *result, 1));
     **result = draft;

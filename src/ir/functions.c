@@ -126,6 +126,8 @@ static tw_status apply_cat(tw_parser *definition, const call *c, const tw_expr *
     const tw_expr *tensors = definition->variables[0].value;
     if (tensors->kind != TW_EXPR_TUPLE || tensors->arg_count == 0)
         return CALL_ERROR(definition, c, "takes a tuple of tensors, as in %s", "cat((a, b), 0)");
+    if (tensors->arg_count > TW_MAX_JOINED)
+        return CALL_ERROR(definition, c, "joins at most %d tensors", TW_MAX_JOINED);
     tw_expr_list args = { 0 };
     TW_TRY(tw_append_expr(definition, &args, definition->variables[1].value));
     for (int i = 0; i < tensors->arg_count; i++)

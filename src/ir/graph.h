@@ -3,7 +3,7 @@
 #include "base/arena.h"
 #include "ir/op.h"
 
-enum { TW_MAX_PROGRAM_BYTES = 65536, TW_MAX_NESTING = 100, TW_MAX_EXPRESSIONS = 8192 };
+enum { TW_MAX_PROGRAM_BYTES = 65536, TW_MAX_NESTING = 100, TW_MAX_EXPRESSIONS = 8192, TW_MAX_JOINED = 256 };
 
 typedef enum {
     TW_EXPR_INPUT,

@@ -1,5 +1,6 @@
 #include "plan/select.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "plan/describe.h"
@@ -241,7 +242,10 @@ static tw_status score_cut(const selector *s, const tw_fusion *fusions, score *t
     const tw_status status =
         try_cut(&(selector){ s->program, &job, s->target, &scratch }, fusions, &(tw_selection){ 0 }, total);
     tw_arena_free(&scratch);
-    return status;
+    if (status != TW_BAD_VALUE)
+        return status;
+    total->unsolved = INT_MAX; /* this cut is past a limit, but the one in hand is not */
+    return TW_OK;
 }
 
 /* Starts from the most fused cut, and loosens it around one product at a time. */
