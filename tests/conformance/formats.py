@@ -68,7 +68,6 @@ def ulp(values, dtype):
     return np.ldexp(1.0, exponent - form.fraction_bits)
 
 
-@np.errstate(all="ignore")
 def round_to_float(values, dtype):
     largest, step = FLOATS[dtype].largest, ulp(values, dtype)
     rounded = np.rint(values / step) * step
@@ -84,9 +83,12 @@ def saturate(values, dtype):
     return np.where(values >= highest, highest, np.where(values <= lowest, lowest, inside))
 
 
+@np.errstate(all="ignore")
 def convert(values, dtype):
     """A cast: floats round to nearest even, integers truncate and saturate, and NaN gives the integer 0."""
     values = np.asarray(values)
+    if dtype in ("f64", "f32"):
+        return values.astype(STORAGE[dtype]).astype(np.float64)
     if dtype in FLOATS:
         return round_to_float(values.astype(np.float64), dtype)
     if dtype == "bool":

@@ -70,8 +70,10 @@ def hull(points, dtype):
 def image(function, ranges, dtype):
     """What `function` can give, if it is monotonic in each argument on each side of zero."""
     corners = itertools.product(*(r.landmarks() for r in ranges))
-    bounds = hull([convert(function(*corner), dtype) for corner in corners], dtype)
-    return bounds.or_anything(any_of(r.is_unbounded() for r in ranges), dtype)
+    points = [convert(function(*corner), dtype) for corner in corners]
+    if len(points) == 1:
+        return Range(points[0], points[0])
+    return hull(points, dtype).or_anything(any_of(r.is_unbounded() for r in ranges), dtype)
 
 
 def wrap(values, dtype):
@@ -81,6 +83,8 @@ def wrap(values, dtype):
 def wrapping_image(function, ranges, dtype):
     """As `image`, for integers that wrap around in `dtype`."""
     bounds = image(lambda *args: wrap(function(*args), dtype), ranges, dtype)
+    if not any(r.is_spread().any() for r in ranges):
+        return bounds
     unwrapped = image(function, [r.map(np.float64) for r in ranges], "f64")
     may_wrap = np.maximum(-unwrapped.low, unwrapped.high) >= INTEGERS[dtype][1]
     return bounds.or_anything(may_wrap & any_of(r.is_spread() for r in ranges), dtype)

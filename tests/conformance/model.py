@@ -142,6 +142,10 @@ def converted(bounds, dtype):
     return intervals.image(lambda x: x, [bounds], dtype)
 
 
+def widened(value, dtype):
+    return value.bounds if wide(value.dtype) == wide(dtype) else converted(value.bounds, wide(dtype))
+
+
 def meet(args, as_floats=False):
     """The arguments' common type, their ranges in its wide form, and a maker of results."""
     values = [as_value(arg) for arg in args]
@@ -149,7 +153,7 @@ def meet(args, as_floats=False):
     dtype = promote(values)
     if as_floats and dtype not in FLOATS:
         dtype = "f64" if are_numbers else "f32"
-    ranges = [converted(value.bounds, wide(dtype)) for value in values]
+    ranges = [widened(value, dtype) for value in values]
     return dtype, ranges, partial(Value, is_number=are_numbers, used_function=any_function(values))
 
 
@@ -220,7 +224,7 @@ def product(a, b):
 
 def cat(tensors, axis=0):
     dtype = reduce(lambda a, b: a if a == b else promote_pair(a, b), (tensor.dtype for tensor in tensors))
-    lows, highs = zip(*(converted(tensor.bounds, wide(dtype)) for tensor in tensors), strict=True)
+    lows, highs = zip(*(widened(tensor, dtype) for tensor in tensors), strict=True)
     bounds = Range(np.concatenate(lows, axis), np.concatenate(highs, axis))
     return Value(dtype, bounds, used_function=any_function(tensors))
 

@@ -129,17 +129,19 @@ class Program:
         self.random.shuffle(pieces)
         return f"cat(({', '.join(pieces)}), {axis})"
 
-    def factor(self, value, dtype, columns):
-        """Something of type `dtype` that `value` can be multiplied by, on the right."""
+    def factors(self, value, dtype, columns):
+        """One or two values of type `dtype` and of one shape, that `value` can be multiplied by."""
         batch, depth = value.shape[:-2], value.shape[-1]
 
         def suits(other):
             return other[-2:] == (depth, *columns) and broadcasts(batch, other[:-2])
 
         own_batch = [1 if self.sometimes(0.2) else size for size in batch] if self.sometimes(0.4) else []
-        return (
-            f"{dtype}({self.partner(suits, (*own_batch, depth, *columns) if columns else (depth,), dtype)})"
-        )
+        names = [self.partner(suits, (*own_batch, depth, *columns) if columns else (depth,), dtype)]
+        if self.sometimes(0.3):
+            shape = self.values[names[0]].shape
+            names.append(self.partner(shape.__eq__, shape, dtype))
+        return [f"{dtype}({name})" for name in names]
 
     def product(self, x, value):
         if not value.shape or self.products >= MAX_PRODUCTS:
@@ -147,7 +149,7 @@ class Program:
         is_usable = value.dtype != "bool" and (value.dtype in self.dtypes or value.dtype in FP8)
         dtype = value.dtype if is_usable else self.dtypes[0]
         columns = [] if self.sometimes(0.1) else self.some_sizes(1)
-        factors = [self.factor(value, dtype, columns) for _ in range(1 + self.sometimes(0.3))]
+        factors = self.factors(value, dtype, columns)
         self.products += len(factors)
         if len(value.shape) > 1 and columns and self.sometimes(0.3):
             return " - ".join(f"({factor}.mT @ {dtype}({x}).mT)" for factor in factors)

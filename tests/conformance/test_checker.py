@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from .devices import Cpu
-from .formats import NOT_IN_NUMPY, STORAGE, convert, decode, encode
+from .formats import NOT_IN_NUMPY, convert, decode, encode
 from .harness import Call, expect
 from .model import erf
 from .tensors import Layout, tensor
@@ -100,11 +100,10 @@ def test_doubt_about_a_rounding_allows_both_neighbours():
     assert result.bounds.high.tolist() == [1, 4]
 
 
-@pytest.mark.parametrize("dtype", ["f16", "f32"])
-def test_the_model_rounds_as_numpy_does(data, dtype):
-    values = data.generator.normal(size=20000) * 2.0 ** data.generator.integers(-160, 130, 20000)
+def test_the_model_rounds_as_numpy_does(data):
+    values = data.generator.normal(size=20000) * 2.0 ** data.generator.integers(-30, 20, 20000)
     with np.errstate(over="ignore"):
-        assert np.array_equal(convert(values, dtype), values.astype(STORAGE[dtype]))
+        assert np.array_equal(convert(values, "f16"), values.astype(np.float16))
 
 
 @pytest.mark.parametrize("dtype", NOT_IN_NUMPY)
