@@ -1,0 +1,107 @@
+/* Nothing outside a tensor is touched: each one lies against a page that faults. */
+#include <fcntl.h>
+#include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "fixtures.h"
+
+enum { ARENA_BYTES = 1 << 16 }; /* a whole number of pages, of any size in use */
+enum { A, B, BIAS, C, TENSORS };
+
+/* Address space where every access faults. */
+static char *reserve(size_t bytes) {
+    const int zeros = open("/dev/zero", O_RDONLY);
+    char *memory = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE, zeros, 0);
+    close(zeros);
+    CHECK(memory != MAP_FAILED);
+    return memory;
+}
+
+static char *open_arena(char *at) {
+    CHECK(mprotect(at, ARENA_BYTES, PROT_READ | PROT_WRITE) == 0);
+    return at;
+}
+
+/* Small integers that start or end at a guard page. */
+static tw_tensor guarded(int tensor, int64_t rows, int64_t columns, bool is_transposed, bool at_end) {
+    static char *arenas[TENSORS];
+    if (!arenas[tensor])
+        arenas[tensor] = open_arena(reserve((size_t)3 * ARENA_BYTES) + ARENA_BYTES);
+    float *values = (float *)arenas[tensor] + (at_end ? ARENA_BYTES / sizeof(float) - rows * columns : 0);
+    fill_with_small_integers(values, rows * columns, (uint32_t)tensor);
+    return is_transposed ? transposed(tw_matrix(values, TW_F32, columns, rows))
+                         : tw_matrix(values, TW_F32, rows, columns);
+}
+
+/* The bits of `variant` transpose a, b and c, and choose the guarded end. */
+static void check_product(tw_program *program, int64_t m, int64_t n, int64_t k, int variant) {
+    const bool at_end = variant & 8;
+    const tw_tensor inputs[] = { guarded(A, m, k, variant & 1, at_end), guarded(B, k, n, variant & 2, at_end),
+                                 guarded(BIAS, 1, n, false, at_end) };
+    const tw_tensor c = guarded(C, m, n, variant & 4, at_end);
+    fill(c.data, m * n, NAN);
+    CHECK_OK(tw_run(program, inputs, 3, &c, 1, NULL));
+    CHECK_THAT(is_product(&c, &inputs[A], &inputs[B], inputs[BIAS].data), "%dx%dx%d, variant %d", (int)m,
+               (int)n, (int)k, variant);
+}
+
+static void sweep(const char *text) {
+    static const int64_t columns[] = { 1, 2, 3, 7, 8, 9, 15, 16, 17, 31, 33, 47, 49, 65 };
+    static const int64_t depths[] = { 1, 3, 9, 16, 33 };
+    tw_program *program = compiled(text);
+    for (int64_t m = 1; m <= 17; m++)
+        for (int n = 0; n < TW_COUNT(columns); n++)
+            for (int k = 0; k < TW_COUNT(depths); k++)
+                for (int variant = 0; variant < 16; variant++)
+                    check_product(program, m, columns[n], depths[k], variant);
+    tw_program_free(program);
+}
+
+static void products_with_a_bias(void) { sweep("a @ b + bias"); }
+static void products_with_a_longer_epilogue(void) { sweep("round(a @ b + abs(bias)) + (bias - abs(bias))"); }
+
+static void every_depth(void) {
+    tw_program *program = compiled("a @ b + bias");
+    for (int64_t k = 1; k <= 70; k++)
+        for (int variant = 0; variant < 16; variant++) {
+            check_product(program, 1, 16, k, variant);
+            check_product(program, 33, 1, k, variant);
+            check_product(program, 29, 35, k, variant);
+        }
+    tw_program_free(program);
+}
+
+/* Two rows that are more than 2^32 elements apart, with nothing readable between them. */
+static tw_tensor far_apart(char *space, int64_t distance, int tensor) {
+    float *first = (float *)open_arena(space + (size_t)tensor * ARENA_BYTES);
+    open_arena((char *)(first + distance));
+    tw_tensor matrix = tw_matrix(first, TW_F32, 2, 2);
+    matrix.strides[0] = distance;
+    fill_with_small_integers(first, 2, (uint32_t)tensor);
+    fill_with_small_integers(first + distance, 2, (uint32_t)tensor + 100);
+    return matrix;
+}
+
+static void offsets_past_32_bits(void) {
+    const int64_t distance = (INT64_C(1) << 32) + ARENA_BYTES * TENSORS;
+    const size_t bytes = (size_t)distance * sizeof(float) + (size_t)TENSORS * ARENA_BYTES;
+    char *space = reserve(bytes);
+    const tw_tensor a = far_apart(space, distance, A), b = far_apart(space, distance, B);
+    const tw_tensor c = far_apart(space, distance, C);
+    for (int variant = 0; variant < 8; variant++) {
+        const tw_tensor left = variant & 1 ? transposed(a) : a, right = variant & 2 ? transposed(b) : b;
+        const tw_tensor result = variant & 4 ? transposed(c) : c;
+        CHECK_OK(tw_gemm(1, &left, &right, 0, &result, NULL));
+        CHECK_THAT(is_product(&result, &left, &right, NULL), "variant %d", variant);
+    }
+    munmap(space, bytes);
+}
+
+int main(void) {
+    RUN(products_with_a_bias);
+    RUN(products_with_a_longer_epilogue);
+    RUN(every_depth);
+    RUN(offsets_past_32_bits);
+    return finish();
+}
