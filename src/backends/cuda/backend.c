@@ -1,10 +1,65 @@
+/* The CUDA back end: its solvers, the GPUs that it can plan for unseen, and its part of `doctor`. */
 #include "backends/cuda/backend.h"
 
-static tw_status open_gpu(int index, tw_device **device) {
-    return TW_FAIL(TW_UNAVAILABLE, "no CUDA driver is loaded");
-}
-static bool describe(const char *name, tw_target *target) { return false; }
-static void diagnose(tw_text *report) {}
-static const tw_solver *const solvers[] = { NULL };
+#include <string.h>
 
-const tw_backend tw_cuda_backend = { "cuda", TW_CUDA, solvers, "sm_90", open_gpu, describe, diagnose };
+#include "backends/cuda/device.h"
+#include "backends/cuda/driver.h"
+#include "backends/cuda/nvrtc.h"
+#include "backends/cuda/solvers.h"
+#include "jit/cache.h"
+
+/* An H100 SXM, a T4, an A100, an RTX 3090 and an RTX 4090. */
+static const tw_target targets[] = {
+    { "sm_90", TW_CUDA, 132, 16, 1.98e9, 3.35e12, 232448, 50 << 20, .architecture = 90 },
+    { "sm_75", TW_CUDA, 40, 16, 1.59e9, 0.32e12, 65536, 4 << 20, .architecture = 75 },
+    { "sm_80", TW_CUDA, 108, 16, 1.41e9, 2.04e12, 166912, 40 << 20, .architecture = 80 },
+    { "sm_86", TW_CUDA, 82, 16, 1.70e9, 0.94e12, 101376, 6 << 20, .architecture = 86 },
+    { "sm_89", TW_CUDA, 128, 16, 2.52e9, 1.01e12, 101376, 72 << 20, .architecture = 89 },
+};
+
+static bool describe(const char *name, tw_target *target) {
+    for (int i = 0; i < TW_COUNT(targets); i++)
+        if (strcmp(name, targets[i].name) == 0) {
+            *target = targets[i];
+            return true;
+        }
+    return false;
+}
+
+static void diagnose_gpus(tw_text *report) {
+    int count;
+    if (tw_cuda_device_count(&count) != TW_OK) {
+        tw_text_printf(report, "  %s\n", tw_last_error());
+        return;
+    }
+    tw_text_printf(report, "  driver: CUDA %d.%d\n", tw_cuda.version / 1000, tw_cuda.version % 1000 / 10);
+    for (int i = 0; i < count; i++) {
+        tw_device *gpu;
+        if (tw_open_gpu(i, &gpu) == TW_OK)
+            tw_text_printf(report, "  cuda:%d: %s, sm_%d, %d multiprocessors\n", i, gpu->target.name,
+                           gpu->target.architecture, gpu->target.cores);
+        else
+            tw_text_printf(report, "  cuda:%d: %s\n", i, tw_last_error());
+    }
+}
+
+static void diagnose(tw_text *report) {
+    const tw_nvrtc_info *compiler;
+    diagnose_gpus(report);
+    if (tw_load_nvrtc(&compiler) == TW_OK)
+        tw_text_printf(report, "  NVRTC: %d.%d, in %s\n", compiler->major, compiler->minor, compiler->folder);
+    else
+        tw_text_printf(report, "  %s\n", tw_last_error());
+    tw_text_put(report, "  kernel cache: ");
+    const size_t before = report->length;
+    tw_print_cache_folder(report);
+    tw_text_put(report, report->length > before ? "\n" : "none; set TILEWRIGHT_CACHE_DIR\n");
+}
+
+static const tw_solver *const solvers[] = { &tw_cuda_wgmma_solver, &tw_cuda_general_solver,
+                                            &tw_cuda_elementwise_solver, NULL };
+
+const tw_backend tw_cuda_backend = {
+    "cuda", TW_CUDA, solvers, "sm_75, sm_80, sm_86, sm_89, sm_90", tw_open_gpu, describe, diagnose,
+};

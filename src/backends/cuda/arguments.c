@@ -1,0 +1,32 @@
+#include "backends/cuda/arguments.h"
+
+tw_extents_argument tw_extents_of(const tw_problem *p) {
+    tw_extents_argument extents = { tw_rows(p), tw_columns(p), p->depth, tw_batches(p),
+                                    .batch_rank = p->rank - 2 };
+    for (int axis = 0; axis < extents.batch_rank; axis++)
+        extents.batch_extents[axis] = p->extents[p->rank - 3 - axis];
+    return extents;
+}
+
+void tw_fill_tensor_arguments(const tw_problem *p, const tw_value *buffers, tw_tensor_argument *arguments) {
+    for (int t = 0; t < p->tensor_count; t++) {
+        const tw_tensor_info *tensor = &p->tensors[t];
+        tw_tensor_argument *argument = &arguments[t];
+        *argument = (tw_tensor_argument){ .row_stride = tw_row_stride(p, t),
+                                          .column_stride = tw_column_stride(p, t) };
+        for (int axis = 0; axis < p->rank - 2; axis++)
+            argument->batch_strides[axis] = tensor->strides[p->rank - 3 - axis];
+        if (tensor->role != TW_BY_VALUE)
+            argument->address = tw_address(tensor, buffers);
+        else
+            tw_store(&argument->i64, tensor->type, buffers[tensor->buffer]);
+    }
+}
+
+bool tw_rows_are_aligned(const tw_problem *p, int tensor, int bytes) {
+    const tw_tensor_info *info = &p->tensors[tensor];
+    bool aligned = info->alignment >= bytes;
+    for (int axis = 0; axis < p->rank - 1; axis++)
+        aligned &= info->strides[axis] * tw_type_size(info->type) % bytes == 0;
+    return aligned;
+}

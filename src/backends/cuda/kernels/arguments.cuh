@@ -1,0 +1,47 @@
+/* The kernels' parameters. The host's C includes this file too, so the two cannot disagree. */
+#pragma once
+
+enum { TW_BATCH_AXES = 6 };
+
+/* Batch axes are listed from the innermost outwards. */
+typedef struct {
+    long long rows, columns, depth, batches;
+    long long batch_extents[TW_BATCH_AXES];
+    int batch_rank;
+} tw_extents_argument;
+
+typedef struct {
+    union {
+        char *address;
+        float f32; /* a number */
+        double f64;
+        int i32;
+        long long i64;
+    };
+    long long row_stride, column_stride, batch_strides[TW_BATCH_AXES];
+} tw_tensor_argument;
+
+typedef struct {
+    long long a, b[2];
+} tw_depth_strides_argument;
+
+/* A unit is the tiles of one cluster: neighbours in a column of tiles, which share their B. */
+typedef struct {
+    int rows, columns, steps;
+    unsigned unit_rows, unit_columns, units, inner_batches;
+    unsigned band; /* rows of units that are swept together, to share operands in L2 */
+    unsigned warm_tensors[3], warm_bytes[3]; /* operands to bring into L2 at the start */
+} tw_schedule_argument;
+
+typedef struct {
+    unsigned long long opaque[16];
+} __attribute__((aligned(64))) tw_tensor_map;
+
+/* How the Hopper kernel reaches a tensor of its epilogue. */
+enum {
+    TW_AS_NUMBER,
+    TW_BY_COLUMN, /* the same in every row: fetched ahead, one value for each of the tile's columns */
+    TW_BY_ROW,
+    TW_STAGED, /* moved by TMA, through shared memory */
+    TW_DIRECT  /* read or written by the threads that hold the sums */
+};

@@ -1,0 +1,10 @@
+/* The solvers for NVIDIA's GPUs. */
+#pragma once
+#include "solver/solver.h"
+
+extern const tw_solver tw_cuda_wgmma_solver, tw_cuda_general_solver, tw_cuda_elementwise_solver;
+
+/* From the end of one short kernel to the end of the next. */
+#define TW_CUDA_LAUNCH_S 1.5e-6
+/* The share of the memory's rated bandwidth that a kernel can reach. */
+#define TW_CUDA_MEMORY_EFFICIENCY 0.85

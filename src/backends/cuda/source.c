@@ -1,0 +1,95 @@
+#include "backends/cuda/source.h"
+
+#include <inttypes.h>
+
+#include "jit/epilogue.h"
+
+static const tw_dialect cuda = {
+    .types = { [TW_F64] = "f64",
+               [TW_F32] = "f32",
+               [TW_F16] = "f16",
+               [TW_BF16] = "bf16",
+               [TW_F8E4M3] = "f8e4m3",
+               [TW_F8E5M2] = "f8e5m2",
+               [TW_I8] = "i8",
+               [TW_U8] = "u8",
+               [TW_I32] = "i32",
+               [TW_I64] = "i64",
+               [TW_BOOL] = "b8" },
+    .literals = { [TW_F64] = "__longlong_as_double($xULL)",
+                  [TW_F32] = "__uint_as_float($xU)",
+                  [TW_I32] = "(i32)$xU",
+                  [TW_I64] = "(i64)$xULL" },
+    .on_any = { [TW_OP_LT] = "$0 < $1",
+                [TW_OP_LE] = "$0 <= $1",
+                [TW_OP_EQ] = "$0 == $1",
+                [TW_OP_NE] = "$0 != $1",
+                [TW_OP_WHERE] = "$0 ? $1 : $2",
+                [TW_OP_CAST] = "cast<$t>($0)",
+                [TW_OP_LOAD] = "e.tensor$i[i]",
+                [TW_OP_PRODUCT] = "e.sums[$i][i]",
+                [TW_OP_STORE] = "e.tensor$i[i] = convert<$t>($0)" },
+    .on_floats = { [TW_OP_ADD] = "$0 + $1",
+                   [TW_OP_SUB] = "$0 - $1",
+                   [TW_OP_MUL] = "$0 * $1",
+                   [TW_OP_DIV] = "$0 / $1",
+                   [TW_OP_POW] = "pow($0, $1)",
+                   [TW_OP_NEG] = "-$0",
+                   [TW_OP_ABS] = "fabs($0)",
+                   [TW_OP_ROUND] = "rint($0)",
+                   [TW_OP_EXP] = "exp($0)",
+                   [TW_OP_LOG] = "log($0)",
+                   [TW_OP_SQRT] = "sqrt($0)",
+                   [TW_OP_TANH] = "tanh($0)",
+                   [TW_OP_ERF] = "erf($0)",
+                   [TW_OP_SIN] = "sin($0)",
+                   [TW_OP_COS] = "cos($0)" },
+    .on_integers = { [TW_OP_ROUND] = "$0",
+                     [TW_OP_AND] = "$0 & $1",
+                     [TW_OP_OR] = "$0 | $1",
+                     [TW_OP_XOR] = "$0 ^ $1",
+                     [TW_OP_NOT] = "$0 ^ 1" },
+    .rough = { [TW_OP_DIV] = "$0 * (1 / $1)",
+               [TW_OP_EXP] = "rough_exp($0)",
+               [TW_OP_TANH] = "rough_tanh($0)",
+               [TW_OP_SIGMOID] = "rough_sigmoid($0)",
+               [TW_OP_SILU] = "rough_silu($0)",
+               [TW_OP_GELU] = "rough_gelu($0)",
+               [TW_OP_GELU_TANH] = "rough_gelu_tanh($0)" },
+};
+
+void tw_define_integer(tw_text *source, const char *name, int64_t value) {
+    tw_text_printf(source, "#define %s %" PRId64 "\n", name, value);
+}
+
+const char *tw_cuda_type(tw_type type) { return cuda.types[type]; }
+
+void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *p,
+                        const tw_roughness *roughness, const tw_target *target) {
+    tw_text_printf(source,
+                   "#define KERNEL %s\n#define ARCHITECTURE %d\n#define TENSORS %d\n#define PRODUCTS %d\n"
+                   "#include \"functions.cuh\"\n\ntemplate <int COUNT> struct elements {\n",
+                   kernel, target->architecture, p->tensor_count, p->product_count);
+    if (p->product_count)
+        tw_text_printf(source, "    %s sums[PRODUCTS][COUNT];\n", cuda.types[tw_sum_type(p)]);
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (node->op == TW_OP_LOAD || node->op == TW_OP_STORE)
+            tw_text_printf(source, "    %s tensor%d[COUNT];\n", cuda.types[tw_wide(node->type)], node->index);
+    tw_text_put(source, "};\n\ntemplate <int COUNT> INLINE void epilogue(elements<COUNT> &e, int i) {\n");
+    tw_render_statements(source, p, roughness, &cuda);
+    tw_text_put(source, "}\n\n");
+}
+
+void tw_render_tensor_lists(tw_text *source, const tw_problem *p,
+                            void (*describe)(tw_text *, const void *, int), const void *context) {
+    for (int stores = 0; stores <= 1; stores++) {
+        tw_text_put(source, stores ? "#define EACH_STORE(X)" : "#define EACH_LOAD(X)");
+        for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+            if (node->op == (stores ? TW_OP_STORE : TW_OP_LOAD)) {
+                tw_text_printf(source, " X(%d, %s, ", node->index, cuda.types[node->type]);
+                describe(source, context, node->index);
+                tw_text_put(source, ")");
+            }
+        tw_text_put(source, "\n");
+    }
+}

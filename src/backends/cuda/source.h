@@ -1,0 +1,19 @@
+/* The generated head of a kernel's source: named parameters, and the epilogue in CUDA. */
+#pragma once
+#include "jit/tolerance.h"
+#include "solver/device.h"
+
+void tw_define_integer(tw_text *source, const char *name, int64_t value);
+
+/* A stored type as the kernels spell it. */
+const char *tw_cuda_type(tw_type type);
+
+/* Defines KERNEL, ARCHITECTURE, TENSORS and PRODUCTS; `elements<COUNT>`, which holds the sums and each
+ * tensor's wide values for some elements; and `epilogue(e, i)`, which finishes one of them. */
+void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *problem,
+                        const tw_roughness *roughness, const tw_target *target);
+
+/* Defines EACH_LOAD(X) and EACH_STORE(X), as X(tensor, type, ...) with what `describe` adds for the dots. */
+void tw_render_tensor_lists(tw_text *source, const tw_problem *problem,
+                            void (*describe)(tw_text *source, const void *context, int tensor),
+                            const void *context);
