@@ -122,7 +122,7 @@ test-gpu:
 
 # Linters
 
-C_FILES = $(shell find include src cli python tests examples -name '*.[ch]' -o -name '*.cuh')
+C_FILES = $(shell find include src cli python tests examples bench -name '*.[ch]' -o -name '*.cuh')
 TIDY_FILES = $(shell find src cli python -name '*.c')
 
 lint: test-build .venv-all/installed

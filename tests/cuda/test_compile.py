@@ -1,0 +1,141 @@
+"""Compiles the GPU kernels, with no GPU, and reads the compiler's reports."""
+
+import re
+import shlex
+
+import pytest
+
+X, W = "x=f16:4096x512", "w=f16:1024x512"
+PLAIN = {
+    "f16": f"'x @ w.T' {X} {W}",
+    "bf16, both transposed": "'x.T @ w' x=bf16:512x4096 w=bf16:512x1024",
+    "batches": "'x @ w' x=f16:3x1x1024x512 w=f16:1x5x512x1024",
+    "unaligned": "'x @ w.T' x=f16:4096x511 w=f16:1023x511",
+}
+FUSED = {
+    "gelu": f"'gelu(x @ w.T + b)' {X} {W} b=f16:1024",
+    "residual": f"'x @ w.T + b + r' {X} {W} b=f16:1024 r=f16:4096x1024",
+    "two staged inputs": f"'g * (x @ w.T + b) + r' {X} {W} b=f16:1024 g=f16:4096x1024 r=f16:4096x1024",
+    "swiglu": f"'silu(x @ w.T) * (x @ v.T)' {X} {W} v=f16:1024x512",
+    "number and rows": f"'30 * tanh(a * (x @ w.T) * s / 30)' {X} {W} a=0.5 s=f16:4096x1",
+    "f32 and i8 results": f"'h = x @ w.T; f32(gelu(h)), i8(round(h))' {X} {W}",
+    "unaligned residual": "'x @ w.T + r' x=f16:4096x512 w=f16:1023x512 r=f16:4096x1023",
+}
+TYPES = ["f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "u8", "i32", "i64"]
+EVERY_FUNCTION = (
+    "a = exp(x) + log(x) + sqrt(x) + tanh(x) + erf(x) + sin(x) + cos(x) + x ** y + round(x) / abs(-y);"
+    "b = sigmoid(x) + silu(x) + gelu(x) + gelu_tanh(x) + minimum(x, y) - maximum(x, y);"
+    "where(~((x < y) & (x <= y) | (x == y) ^ (x != y)), a, b)"
+)
+
+
+def candidates(tilewright, arguments):
+    kernel = tilewright.json("explain", *arguments, "--target=sm_90", "--solver=wgmma")["kernels"][-1]
+    return [candidate["name"] for candidate in kernel["candidates"]]
+
+
+def assert_compiles_well(tilewright, arguments, solver, spill_limit, target="sm_90"):
+    report = tilewright("emit", "--compile", *arguments, f"--target={target}", f"--solver={solver}")
+    spills = [int(spilled) for spilled in re.findall(r"(\d+) bytes spill stores", report)]
+    assert spills, report
+    assert max(spills) <= spill_limit, f"{solver}\n{report}"
+    assert not re.search("serialized|ignored|warning", report), f"{solver}\n{report}"
+
+
+def spill_limit_of(case):
+    return 0 if case in PLAIN else 128
+
+
+@pytest.mark.parametrize("case", PLAIN | FUSED)
+def test_the_first_choice(tilewright, case):
+    assert_compiles_well(tilewright, shlex.split((PLAIN | FUSED)[case]), "wgmma", spill_limit_of(case))
+
+
+@pytest.mark.parametrize(
+    "case", [case if case == "f16" else pytest.param(case, marks=pytest.mark.heavy) for case in PLAIN | FUSED]
+)
+def test_every_candidate(tilewright, case):
+    arguments = shlex.split((PLAIN | FUSED)[case])
+    for solver in candidates(tilewright, arguments):
+        assert_compiles_well(tilewright, arguments, solver, spill_limit_of(case))
+
+
+def test_those_cases_cover_every_value_of_each_parameter(tilewright):
+    seen = {}
+    for line in (PLAIN | FUSED).values():
+        for solver in candidates(tilewright, shlex.split(line)):
+            source = tilewright("emit", *shlex.split(line), "--target=sm_90", f"--solver={solver}")
+            for name, value in re.findall(r"^#define (\w+) (\w+)$", source, re.MULTILINE):
+                seen.setdefault(name, set()).add(value)
+            seen.setdefault("ways", set()).update(re.findall(r" X\(\d+, \w+, TW_(\w+)", source))
+    for switch in ["A_TRANSPOSED", "B_TRANSPOSED", "BATCHED", "PINGPONG", "IS_UNROLLED"]:
+        assert seen[switch] == {"0", "1"}, switch
+    assert seen["CLUSTER"] == seen["CONSUMERS"] == seen["PRODUCTS"] - {"0"} == {"1", "2"}
+    assert seen["OPERAND_TYPE"] == {"f16", "bf16"}
+    assert seen["CHUNK_N"] == {"32", "64"}
+    assert seen["STAGES"] == {str(stages) for stages in range(3, 9)}
+    assert seen["ways"] == {"AS_NUMBER", "BY_COLUMN", "BY_ROW", "STAGED", "DIRECT"}
+
+
+def test_a_candidate_that_spills_is_refused(tilewright):
+    terms = " + ".join(f"f64(c{i}) * h" for i in range(6))
+    inputs = [X, W, *(f"c{i}=f64:4096x1024" for i in range(6))]
+    message = tilewright.error(
+        "emit", "--compile", f"h = x @ w.T; {terms}", *inputs, "--target=sm_90", "--solver=wgmma:tile_n=256"
+    )
+    assert re.search(r"spills \d+ bytes", message)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_the_general_kernel(tilewright, dtype):
+    arguments = ["(x @ w) * (x @ v) + b", *(f"{name}={dtype}:100x100" for name in "xwvb")]
+    assert_compiles_well(tilewright, arguments, "general", 128)
+    assert_compiles_well(tilewright, ["x @ w", *arguments[1:3]], "general", 0)
+
+
+@pytest.mark.parametrize("dtype", ["f64", "f32", "i32", "i64"])
+def test_every_function(tilewright, dtype):
+    assert_compiles_well(tilewright, [EVERY_FUNCTION, f"x={dtype}:64", f"y={dtype}:64"], "elementwise", 128)
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_86", "sm_89"])
+def test_older_cards(tilewright, target):
+    casts = ", ".join(f"{dtype}(h)" for dtype in [*TYPES, "bool"])
+    arguments = [f"h = relu(x @ w); {casts}", "x=bf16:100x100", "w=bf16:100x100"]
+    assert_compiles_well(tilewright, arguments, "own", 128, target)
+
+
+@pytest.mark.parametrize(
+    ("program", "is_rough"),
+    [
+        ("gelu(h)", True),
+        ("gelu(h) + r", True),
+        ("silu(h) * r", True),
+        ("30 * tanh(h / 30)", True),
+        ("f32(gelu(h))", False),
+        ("gelu(h) * r", False),  # an absolute error grows with r
+        ("1000 * gelu(h)", False),
+        ("exp(h) - r", False),  # a relative error survives cancellation
+        ("round(tanh(h))", False),
+        ("tanh(h) > r", False),
+    ],
+)
+def test_rough_functions_only_where_the_result_can_afford_them(tilewright, program, is_rough):
+    inputs = [X, W, *(["r=f16:4096x1024"] if re.search(r"\br\b", program) else [])]
+    source = tilewright("emit", f"h = x @ w.T; {program}", *inputs, "--target=sm_90")
+    assert bool(re.search(r"v\d+ = rough_", source)) == is_rough
+
+
+def test_names_never_reach_the_source(tilewright):
+    sources = [
+        tilewright("emit", f"{x} @ {w}", f"{x}=f16:64x64", f"{w}=f16:64x64", "--target=sm_90")
+        for x, w in [("x", "w"), ("asm", "TILE_M")]
+    ]
+    assert sources[0] == sources[1]
+
+
+def test_a_missing_compiler_says_how_to_get_it(tilewright, tmp_path, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_NVRTC_DIR", str(tmp_path))
+    assert "pip install nvidia-cuda-nvrtc" in tilewright("doctor")
+    message = tilewright.error("emit", "--compile", "x + 1", "x=f32:8", "--target=sm_90", status=1)
+    assert "pip install nvidia-cuda-nvrtc" in message

@@ -1,0 +1,159 @@
+"""What only a GPU shows: races, overlap between kernels, large tensors, and the rough functions."""
+
+import pytest
+
+import tilewright as tw
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture
+def torch():
+    import torch
+
+    torch.manual_seed(0)
+    yield torch
+    torch.cuda.empty_cache()
+
+
+@pytest.fixture
+def integers(torch):
+    """Small enough that every order of summation gives the same, exact, answer."""
+    return lambda *shape, dtype=torch.half: torch.randint(-2, 3, shape, device="cuda", dtype=dtype)
+
+
+def solvers_of(program, *inputs):
+    return [kernel["solver"] for kernel in program.explain_json(*inputs)["kernels"] if not kernel["once"]]
+
+
+@pytest.mark.parametrize("pingpong", [0, 1])
+@pytest.mark.parametrize("cluster", [1, 2])
+@pytest.mark.parametrize("depth", [8, 1032])
+def test_many_waves_repeated_never_race(torch, integers, pingpong, cluster, depth):
+    """Each block takes many tiles, so that every ring laps, whether the sums or the epilogue are slower."""
+    x, w, b, r = integers(9000, depth), integers(2312, depth), integers(2312), integers(9000, 2312)
+    want = (x.float() @ w.float().T + b + r).half()
+    text = "x @ w.T + b + r"
+    listed = tw.compile(text, solver=f"wgmma:pingpong={pingpong}:cluster={cluster}").explain_json(x, w, b, r)
+    for candidate in listed["kernels"][0]["candidates"]:
+        program, wrong = tw.compile(text, solver=candidate["name"]), 0
+        for _ in range(50):
+            wrong += (program(x, w, b, r, out=torch.full_like(r, torch.nan)) != want).sum()
+        assert wrong == 0, candidate["name"]
+
+
+@pytest.mark.parametrize("size", [64, 1024])
+def test_each_kernel_waits_for_the_one_before(torch, integers, size):
+    """Kernels start early, and here each reads, as operand, bias and residual, what the last one wrote."""
+    shift = torch.eye(size, device="cuda", dtype=torch.half).roll(1, 1)
+    step, negate = tw.compile("x @ s + x[0] - x", {"s": shift}), tw.compile("clamp(-x, -50, 50)")
+    x = want = integers(size, size)
+    graph = torch.cuda.CUDAGraph()
+    step(negate(x))
+    with torch.cuda.graph(graph):
+        got = x
+        for _ in range(40):
+            got = step(negate(step(got)))
+    for _ in range(40):
+        want = (-(want.roll(1, 1) + want[0] - want)).clamp(-50, 50)
+        want = want.roll(1, 1) + want[0] - want
+    for _ in range(20):
+        graph.replay()
+        assert torch.equal(got, want)
+
+
+def test_another_stream_waits_for_work_on_constants(torch, integers):
+    x, w = integers(256, 512), integers(256, 512, dtype=torch.float)
+    tw.compile("x @ f16(w).T", {"w": w})(x)  # loads the kernels, which takes longer than the delay
+    program = tw.compile("x @ f16(w).T", {"w": w})
+    first, second = torch.cuda.Stream(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(first):
+        torch.cuda._sleep(200_000_000)
+        program(x)
+    with torch.cuda.stream(second):
+        got = program(x[:100])
+    torch.cuda.synchronize()
+    assert torch.equal(got, (x[:100].float() @ w.T).half())
+
+
+def test_freeing_a_program_does_not_spoil_a_capture(torch, integers):
+    x = integers(64, 64)
+    doomed, kept = tw.compile("x @ (2 * w)", {"w": x}), tw.compile("x + 1")
+    doomed(x), kept(x)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        del doomed
+        got = kept(x)
+    graph.replay()
+    assert torch.equal(got, x + 1)
+
+
+def test_a_fused_epilogue_writes_only_its_result(torch, integers):
+    program = tw.compile("silu(x @ w.T + b) * (x @ v.T) + r")
+    inputs = (
+        integers(2048, 512),
+        integers(1024, 512),
+        integers(1024),
+        integers(1024, 512),
+        integers(2048, 1024),
+    )
+    torch.cuda.reset_peak_memory_stats()
+    before, launches = torch.cuda.memory_allocated(), tw.stats()["launches"]
+    result = program(*inputs)
+    assert tw.stats()["launches"] == launches + 1
+    assert torch.cuda.max_memory_allocated() - before == result.nbytes
+    assert solvers_of(program, *inputs) == ["cuda.wgmma"]
+
+
+def test_a_candidate_that_spills_yields_to_the_next(torch, integers):
+    text = "h = x @ w.T; " + " + ".join(f"f64(c{i}) * h" for i in range(6))
+    x, w, *factors = integers(256, 64), integers(256, 64), *(integers(256, 256).double() for _ in range(6))
+    program = tw.compile(text, solver="wgmma:tile_n=256,wgmma:tile_n=64")
+    assert "tile_n=256" in program.explain(x, w, *factors).split("runner-up")[0]
+    assert torch.equal(program(x, w, *factors), sum(factors) * (x.double() @ w.double().T))
+    assert "tile_n=256" not in program.explain(x, w, *factors)
+
+
+@pytest.mark.parametrize("solver", ["wgmma", "general"])
+def test_past_two_to_the_31_elements(torch, integers, solver):
+    rows = 2**31 // 64 + 1000
+    x, w = integers(rows, 64), integers(64, 64)
+    got = tw.compile("x @ w + x", solver=solver)(x, w)
+    for part in (slice(0, 1000), slice(rows // 2 - 1000, rows // 2 + 1000), slice(rows - 2000, rows)):
+        assert torch.equal(got[part], x[part] @ w + x[part])
+    tw.compile("-x")(x, out=got)
+    assert torch.equal(got[-2000:], -x[-2000:])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "gelu(h)",
+        "gelu_tanh(h)",
+        "silu(h) * r",
+        "sigmoid(h) - r",
+        "exp(h)",
+        "30 * tanh(h / 30)",
+        "gelu(h) + r",
+    ],
+)
+def test_rough_functions_stay_within_an_ulp(torch, dtype, formula):
+    functions = torch.nn.functional
+    names = {"gelu": functions.gelu, "silu": functions.silu, "sigmoid": torch.sigmoid, "exp": torch.exp}
+    names |= {"tanh": torch.tanh, "gelu_tanh": lambda h: functions.gelu(h, approximate="tanh")}
+    dtype = getattr(torch, dtype)
+    h = torch.linspace(-11, 11, 2048 * 2048, device="cuda").view(2048, 2048)
+    h[0, :3] = torch.tensor([torch.nan, torch.inf, -torch.inf])
+    r, zeros = (
+        3 * torch.randn(2048, 2048, device="cuda").to(dtype),
+        torch.zeros(2048, 8, device="cuda").to(dtype),
+    )
+    program = tw.compile(f"h = z @ z.T + v; {formula}", solver="wgmma")
+    inputs = (zeros, h, r)[: len(program.inputs)]
+    got = program(*inputs, out=torch.empty_like(r))
+    assert "= rough_" in program.source(*inputs, out=got)
+    want = eval(formula, names | {"h": h.double(), "r": r.double()}).to(dtype).double()
+    ulp = torch.finfo(dtype).eps * 2 ** want.abs().clamp(min=1).log2().floor()
+    assert ((got == want) | (got.isnan() & want.isnan()) | ((got - want).abs() <= ulp)).all()
