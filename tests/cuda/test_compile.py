@@ -78,11 +78,14 @@ def test_those_cases_cover_every_value_of_each_parameter(tilewright):
 
 
 def test_a_candidate_that_spills_is_refused(tilewright):
-    terms = " + ".join(f"f64(c{i}) * h" for i in range(6))
-    inputs = [X, W, *(f"c{i}=f64:4096x1024" for i in range(6))]
-    message = tilewright.error(
-        "emit", "--compile", f"h = x @ w.T; {terms}", *inputs, "--target=sm_90", "--solver=wgmma:tile_n=256"
-    )
+    arguments = [
+        "f32(f64(x @ w.T) ** a)",
+        "x=f16:256x65536",
+        "w=f16:192x65536",
+        "a=f64:192",
+        "--target=sm_90",
+    ]
+    message = tilewright.error("emit", "--compile", *arguments, "--solver=wgmma:tile_n=192:pingpong=1")
     assert re.search(r"spills \d+ bytes", message)
 
 

@@ -107,12 +107,15 @@ def test_a_fused_epilogue_writes_only_its_result(torch, integers):
 
 
 def test_a_candidate_that_spills_yields_to_the_next(torch, integers):
-    text = "h = x @ w.T; " + " + ".join(f"f64(c{i}) * h" for i in range(6))
-    x, w, *factors = integers(256, 64), integers(256, 64), *(integers(256, 256).double() for _ in range(6))
-    program = tw.compile(text, solver="wgmma:tile_n=256,wgmma:tile_n=64")
-    assert "tile_n=256" in program.explain(x, w, *factors).split("runner-up")[0]
-    assert torch.equal(program(x, w, *factors), sum(factors) * (x.double() @ w.double().T))
-    assert "tile_n=256" not in program.explain(x, w, *factors)
+    x, w, a = integers(256, 65536), integers(192, 65536), torch.ones(192, device="cuda", dtype=torch.double)
+    program = tw.compile("f32(f64(x @ w.T) ** a)", solver="wgmma:tile_n=192:pingpong=1,wgmma")
+
+    def first_choice():
+        return program.explain_json(x, w, a)["kernels"][0]["candidates"][0]["name"]
+
+    assert "tile_n=192:pingpong=1" in first_choice()
+    assert torch.equal(program(x, w, a), x.float() @ w.float().T)
+    assert "tile_n=192:pingpong=1" not in first_choice()
 
 
 @pytest.mark.parametrize("solver", ["wgmma", "general"])

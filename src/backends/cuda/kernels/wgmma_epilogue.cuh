@@ -76,10 +76,11 @@ INLINE void run_steward(const block &b) {
     for (u32 turn = 0; has_turn(b, turn); turn++) {
         const corner tile = tile_of(b, turn);
         const u32 team = turn % TEAMS;
+        [[maybe_unused]] char *vectors = b.shared.vectors[team];
         wait(b.shared.vectors_read[team], turn / TEAMS % 2 ^ 1);
 #define FETCH_VECTOR(t, type, way, offset, map)            \
     if constexpr (way == TW_BY_COLUMN || way == TW_BY_ROW) \
-        fetch_vector<type, way>(b, b.tensors.at[t], tile, b.shared.vectors[team] + offset);
+        fetch_vector<type, way>(b, b.tensors.at[t], tile, vectors + offset);
         EACH_LOAD(FETCH_VECTOR)
         arrive_as_warp(b.shared.vectors_ready[team]);
 #define PREFETCH(t, type, way, offset, map) \
