@@ -2,7 +2,10 @@
 #pragma once
 #include "ir/op.h"
 
-enum { TW_TILE_ROWS = 6 };
+enum {
+    TW_TILE_ROWS = 6,
+    TW_GROUP_COLUMNS = 64 /* the widest strip: whole panels on every ISA */
+};
 
 /* Rows and columns of elements. Strides count bytes. */
 typedef struct {
@@ -27,8 +30,8 @@ typedef void tw_loop(const tw_pass *pass);
  * B is cut into panels, each as wide as the ISA's tile. Strides count floats. */
 typedef struct {
     const float *a, *b;
-    float *sums;
-    int64_t a_row_stride, b_depth_stride, b_panel_stride, sums_row_stride;
+    float *sums; /* rows of TW_GROUP_COLUMNS */
+    int64_t a_row_stride, b_depth_stride, b_panel_stride;
     int64_t depth, vectors;
     bool resumes;
     /* Memory to prefetch meanwhile: a stream for each panel, as far apart as B's, that moves on by

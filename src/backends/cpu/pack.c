@@ -8,7 +8,7 @@
 #include "backends/cpu/share.h"
 #include "backends/cpu/target.h"
 
-enum { CHUNK = 32, PACK_ROWS = 256 };
+enum { CHUNK = 32, BAND_ROWS = 16, PACK_ROWS = 256 };
 
 static tw_block dense(void *data, int64_t row_stride, int64_t size) {
     return (tw_block){ data, row_stride * size, size };
@@ -56,11 +56,16 @@ static void pack_panel(const tw_isa *isa, const tw_source *panel, float *to, int
     tw_pack_rows(isa->loops, panel, to, width);
 }
 
+/* Reads along whichever axis is dense: a few whole rows at a time, or whole columns. */
 void tw_pack_panels(const tw_isa *isa, const tw_source *from, float *to, int64_t width) {
-    for (int64_t column = 0; column < from->columns; column += width) {
-        const tw_source panel = part_of(from, 0, column, from->rows, width);
-        pack_panel(isa, &panel, to + column * from->rows, width);
-    }
+    const bool by_rows =
+        from->columns > width && tw_abs(from->block.column_stride) < tw_abs(from->block.row_stride);
+    const int64_t band = by_rows ? BAND_ROWS : from->rows;
+    for (int64_t row = 0; row < from->rows; row += band)
+        for (int64_t column = 0; column < from->columns; column += width) {
+            const tw_source part = part_of(from, row, column, band, width);
+            pack_panel(isa, &part, to + column * from->rows + row * width, width);
+        }
 }
 
 int64_t tw_panel_width(const tw_isa *isa, int64_t columns) {

@@ -1,57 +1,16 @@
-/* cpu.packed: products that are summed in f32. This file makes the choices, and product.c runs them. */
+/* cpu.packed: products that are summed in f32. This file offers the candidates, blocking.c sizes them, and
+ * product.c runs them. Every candidate sums in plain order of k, and so gives the same bits. */
 #include "backends/cpu/packed.h"
 
-#include <math.h>
-#include <stdlib.h>
-
+#include "backends/cpu/blocking.h"
 #include "backends/cpu/pack.h"
-#include "backends/cpu/product.h"
 #include "backends/cpu/target.h"
 
 enum { THREADS, BLOCK_M, BLOCK_N, BLOCK_K, PACK_A, PACK_B };
 
-enum { TASKS_PER_THREAD = 8, GROUP_BYTES = TW_GROUP_COLUMNS * sizeof(float) };
-
 static const tw_tensor_info *tensor_of(const tw_problem *p, const tw_operand *operand) {
     return &p->tensors[operand->tensor];
 }
-
-/* Blocks */
-
-/* The size of the fewest equal parts that are at most about `most`, as a multiple of `unit`. */
-static int64_t even_part(int64_t whole, int64_t most, int64_t unit) {
-    return tw_round_up(tw_ceil_div(whole, tw_ceil_div(whole, tw_max(most, unit))), unit);
-}
-
-static int64_t count_tasks(const tw_problem *p, const tw_blocking *b) {
-    return tw_batches(p) * tw_ceil_div(tw_rows(p), b->rows) * tw_ceil_div(tw_columns(p), b->columns);
-}
-
-static tw_blocking choose_blocks(const tw_problem *p, const tw_target *target, tw_blocking b) {
-    b.depth =
-        tw_min(p->depth, even_part(p->depth, target->l2_bytes / 4 / GROUP_BYTES / p->product_count, 16));
-    b.rows = even_part(tw_rows(p), 256, TW_TILE_ROWS);
-    b.columns = even_part(tw_columns(p), b.a == TW_IN_PLACE ? 64 : 512, TW_GROUP_COLUMNS);
-    while (b.threads > 1 && count_tasks(p, &b) < TASKS_PER_THREAD * b.threads) {
-        if (b.columns > TW_GROUP_COLUMNS && b.columns > b.rows)
-            b.columns = tw_round_up(b.columns / 2, TW_GROUP_COLUMNS);
-        else if (b.rows > 48)
-            b.rows = tw_round_up(b.rows / 2, TW_TILE_ROWS);
-        else
-            break;
-    }
-    return b;
-}
-
-static tw_cost estimate(const tw_problem *p, const tw_target *target, const tw_blocking *b) {
-    const tw_isa *isa = tw_isa_of(target);
-    const double bytes = tw_problem_bytes(p), hz = target->clock_hz * b->threads;
-    return (tw_cost){ tw_launch_seconds(b->threads), tw_problem_flops(p) / 4 / isa->lanes / hz,
-                      bytes / tw_bytes_per_second(target, b->threads, bytes),
-                      tw_epilogue_cycles(p, isa, tw_strip_size(p, isa)) / hz };
-}
-
-/* Candidates */
 
 static bool is_plain(const tw_operand *operand) {
     return operand->fetch == TW_STRIDED && operand->decode == TW_AS_STORED;
@@ -102,9 +61,9 @@ static void prepack(const tw_problem *p, const tw_target *target, tw_offers *off
     candidate->problem = tw_offers_keep(offers, &rewritten, sizeof rewritten);
 }
 
-static void offer(const tw_problem *p, const tw_target *target, const tw_blocking *b, tw_candidate candidate,
-                  tw_offers *offers) {
-    const tw_team team = tw_product_team(p, tw_isa_of(target), b);
+static tw_candidate with_blocking(const tw_problem *p, const tw_target *target, const tw_blocking *b,
+                                  tw_candidate candidate) {
+    const tw_team team = tw_product_team(p, b);
     candidate.knobs[THREADS] = b->threads;
     candidate.knobs[BLOCK_M] = (int32_t)b->rows;
     candidate.knobs[BLOCK_N] = (int32_t)b->columns;
@@ -112,23 +71,24 @@ static void offer(const tw_problem *p, const tw_target *target, const tw_blockin
     candidate.knobs[PACK_A] = (int32_t)b->a;
     candidate.knobs[PACK_B] = (int32_t)b->b;
     candidate.workspace_bytes = tw_team_workspace_bytes(&team);
-    candidate.cost = estimate(p, target, b);
-    tw_offer(offers, &candidate);
+    candidate.cost = tw_estimate_product(p, target, b);
+    return candidate;
 }
 
 /* Offers one thread, and as many as the work is worth. */
-static void offer_teams(const tw_problem *p, const tw_target *target, tw_packing b_packing,
-                        const tw_candidate *candidate, tw_offers *offers) {
-    tw_blocking wanted = { 1, .a = can_read_a_in_place(p) ? TW_IN_PLACE : TW_PACKED_PER_CALL,
-                           .b = b_packing };
-    const tw_blocking alone = choose_blocks(p, target, wanted);
-    offer(p, target, &alone, *candidate, offers);
-    const tw_cost cost = estimate(p, target, &alone);
-    wanted.threads = tw_worthwhile_threads(tw_cost_seconds(&cost), target);
-    tw_blocking together = choose_blocks(p, target, wanted);
-    together.threads = (int)tw_min(together.threads, count_tasks(p, &together));
-    if (together.threads > 1)
-        offer(p, target, &together, *candidate, offers);
+static void offer_teams(const tw_problem *p, const tw_target *target, tw_packing b, const tw_candidate *base,
+                        tw_offers *offers) {
+    const tw_packing a = can_read_a_in_place(p) ? TW_IN_PLACE : TW_PACKED_PER_CALL;
+    tw_blocking blocking = tw_choose_blocks(p, target, (tw_blocking){ 1, .a = a, .b = b });
+    tw_candidate candidate = with_blocking(p, target, &blocking, *base);
+    tw_offer(offers, &candidate);
+    blocking.threads = tw_worthwhile_threads(tw_cost_seconds(&candidate.cost), target);
+    if (blocking.threads > 1)
+        blocking = tw_choose_blocks(p, target, blocking);
+    if (blocking.threads > 1) {
+        candidate = with_blocking(p, target, &blocking, *base);
+        tw_offer(offers, &candidate);
+    }
 }
 
 static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
@@ -140,9 +100,9 @@ static void propose(const tw_problem *p, const tw_target *target, tw_offers *off
         offer_teams(p, target, TW_PREPACKED, &candidate, offers);
         return;
     }
-    offer_teams(p, target, TW_PACKED_PER_CALL, &candidate, offers);
-    if (can_read_b_in_place(p))
+    if (can_read_b_in_place(p)) /* first, so that it wins where memory bounds both */
         offer_teams(p, target, TW_IN_PLACE, &candidate, offers);
+    offer_teams(p, target, TW_PACKED_PER_CALL, &candidate, offers);
 }
 
 static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,

@@ -1,8 +1,8 @@
 /* for each task, taken by any thread:
- *     for each block of the depth:             pack this block of A, if it needs that
- *         for each group of columns:           pack this block of B, if it needs that; it stays in L2
+ *     for each block of the depth:             pack the blocks of A and B that need it
+ *         for each group of columns:           its part of B stays in L2
  *             for each strip of rows:          its part of A stays in L1
- *                 for each panel: one tile     sums in registers, while the next block of B is prefetched
+ *                 for each panel: one tile     sums in registers, while the next group's B is prefetched
  *                 after the last block, the epilogue of this strip
  *
  * Sums wait in the thread's scratch between blocks, so an output is written once and never read. */
@@ -14,7 +14,10 @@
 #include "backends/cpu/pack.h"
 #include "base/machine.h"
 
-enum { LINE_FLOATS = TW_CACHE_LINE / sizeof(float) };
+enum {
+    LINE_FLOATS = TW_CACHE_LINE / sizeof(float),
+    FEWEST_PREFETCHING_ROWS = 4 /* fewer read B as fast as it comes, and the hardware does better alone */
+};
 
 /* The parts of a thread's scratch, in floats. Each product has its own sums and its own B. */
 typedef struct {
@@ -28,6 +31,7 @@ typedef struct {
     const tw_isa *isa;
     tw_blocking blocking;
     scratch_sizes sizes;
+    bool keeps_sums; /* from one block of the depth to the next */
     int64_t panel_width, row_blocks, column_blocks;
 } product_kernel;
 
@@ -67,12 +71,13 @@ static tw_source block_of_a(const walker *w) {
                         w->terms.count };
 }
 
-static tw_source block_of_b(const walker *w, const tw_operand *b, range group) {
+static tw_source block_of_b(const walker *w, int product, range columns) {
+    const tw_operand *b = &w->problem->products[product].b;
     const tw_type type = w->problem->tensors[b->tensor].type;
     const tw_block matrix = { w->interpreter.matrices[b->tensor], b->depth_stride * tw_type_size(type),
                               w->kernel->epilogue.tensors[b->tensor].column_stride };
-    return (tw_source){ tw_block_from(matrix, w->terms.first, group.first), type, w->terms.count,
-                        group.count };
+    return (tw_source){ tw_block_from(matrix, w->terms.first, columns.first), type, w->terms.count,
+                        columns.count };
 }
 
 static void fetch_a(const walker *w, tw_strip *strip) {
@@ -87,48 +92,62 @@ static void fetch_a(const walker *w, tw_strip *strip) {
     }
 }
 
-/* In floats, from the start of a prepacked matrix. */
-static int64_t prepacked_offset(const walker *w, int64_t k, int64_t column) {
-    return column * w->problem->depth + k * w->kernel->panel_width;
+static void use_panels(const walker *w, const float *panels, int64_t depth, tw_strip *strip) {
+    strip->b = panels;
+    strip->b_depth_stride = w->kernel->panel_width;
+    strip->b_panel_stride = w->kernel->panel_width * depth;
 }
 
-/* The block after this one, if this thread goes on to the next task. */
-static int64_t next_prepacked_offset(const walker *w, range group) {
-    if (end_of(group) < end_of(w->columns))
-        return prepacked_offset(w, w->terms.first, end_of(group));
+static void pack_b(const walker *w, int product, range columns, tw_strip *strip) {
+    const tw_source b = block_of_b(w, product, columns);
+    float *panels = w->packed_b + product * w->kernel->sizes.b;
+    tw_pack_panels(w->kernel->isa, &b, panels, w->kernel->panel_width);
+    use_panels(w, panels, w->terms.count, strip);
+}
+
+static const float *prepacked_at(const walker *w, int product, int64_t k, int64_t column) {
+    const float *matrix = (const float *)w->interpreter.matrices[w->problem->products[product].b.tensor];
+    return matrix + column * w->problem->depth + k * w->kernel->panel_width;
+}
+
+/* Gives the strip the panels of the task's first group. */
+static void fetch_b(const walker *w, int product, tw_strip *strip) {
+    switch (w->kernel->blocking.b) {
+    case TW_PACKED_PER_CALL: pack_b(w, product, w->columns, strip); break;
+    case TW_PREPACKED:
+        use_panels(w, prepacked_at(w, product, w->terms.first, w->columns.first), w->problem->depth, strip);
+        break;
+    case TW_IN_PLACE:
+        strip->b = (const float *)block_of_b(w, product, w->columns).block.data;
+        strip->b_depth_stride = w->problem->products[product].b.depth_stride;
+        strip->b_panel_stride = w->kernel->panel_width;
+        break;
+    }
+}
+
+static int64_t group_stride(const walker *w, const tw_strip *strip) {
+    return TW_GROUP_COLUMNS / w->kernel->isa->panel_columns * strip->b_panel_stride;
+}
+
+/* What this thread reads after the task's last group, if it goes on to the next task. */
+static const float *next_prepacked(const walker *w, int product) {
     if (end_of(w->terms) < w->problem->depth)
-        return prepacked_offset(w, end_of(w->terms), w->columns.first);
-    return prepacked_offset(w, 0, end_of(group) < tw_columns(w->problem) ? end_of(group) : 0);
+        return prepacked_at(w, product, end_of(w->terms), w->columns.first);
+    return prepacked_at(w, product, 0, end_of(w->columns) < tw_columns(w->problem) ? end_of(w->columns) : 0);
 }
 
-static void fetch_b(const walker *w, int product, range group, tw_strip *strip) {
-    const product_kernel *kernel = w->kernel;
-    const tw_operand *operand = &w->problem->products[product].b;
-    const int64_t width = kernel->panel_width;
-    if (kernel->blocking.b == TW_PREPACKED) {
-        const float *matrix = (const float *)w->interpreter.matrices[operand->tensor];
-        strip->b = matrix + prepacked_offset(w, w->terms.first, group.first);
-        strip->b_depth_stride = width;
-        strip->b_panel_stride = width * w->problem->depth;
-        strip->ahead = (uintptr_t)(matrix + next_prepacked_offset(w, group));
-        strip->ahead_step =
-            tw_ceil_div(width * (int64_t)sizeof(float), tw_ceil_div(w->rows.count, TW_TILE_ROWS));
-        return;
-    }
-    const tw_source b = block_of_b(w, operand, group);
-    if (kernel->blocking.b == TW_IN_PLACE && group.count % kernel->isa->lanes == 0) {
-        strip->b = (const float *)b.block.data;
-        strip->b_depth_stride = operand->depth_stride;
-        strip->b_panel_stride = width;
-    } else { /* in place, a last part of a vector would read past B */
-        float *packed = w->packed_b + product * kernel->sizes.b;
-        tw_pack_panels(kernel->isa, &b, packed, width);
-        strip->b = packed;
-        strip->b_depth_stride = width;
-        strip->b_panel_stride = width * w->terms.count;
-    }
+/* The strips of a group share the prefetching of the next group's panels. */
+static void aim_prefetch(const walker *w, int product, range group, tw_strip *strip) {
+    const tw_packing packing = w->kernel->blocking.b;
+    const bool is_last = end_of(group) == end_of(w->columns);
     strip->ahead = (uintptr_t)strip->b;
     strip->ahead_step = 0;
+    if (packing == TW_IN_PLACE || (is_last && packing != TW_PREPACKED) ||
+        w->rows.count < FEWEST_PREFETCHING_ROWS)
+        return;
+    strip->ahead = (uintptr_t)(is_last ? next_prepacked(w, product) : strip->b + group_stride(w, strip));
+    strip->ahead_step =
+        tw_ceil_div(strip->b_depth_stride * (int64_t)sizeof(float), tw_ceil_div(w->rows.count, TW_TILE_ROWS));
 }
 
 /* The loops */
@@ -140,27 +159,33 @@ static int64_t strip_height(int64_t rows_left) {
     return tw_min(rows_left, TW_TILE_ROWS);
 }
 
-/* `start` has A and the depth. With one block of depth, every strip uses the same sums. */
-static void multiply_group(walker *w, range group, const tw_strip *start) {
+/* Narrows the strip for a whole task to one group. With one block of depth, all use the same sums. */
+static void enter_group(const walker *w, int product, range group, tw_strip *strip) {
     const product_kernel *kernel = w->kernel;
+    const int64_t skipped = group.first - w->columns.first;
+    strip->b += skipped / TW_GROUP_COLUMNS * group_stride(w, strip);
+    strip->vectors = tw_ceil_div(group.count, kernel->isa->lanes);
+    strip->sums += kernel->keeps_sums ? skipped * kernel->blocking.rows : 0;
+    if (kernel->blocking.b == TW_IN_PLACE && strip->vectors * kernel->isa->lanes > group.count)
+        pack_b(w, product, group, strip); /* its last vector would reach past B */
+    aim_prefetch(w, product, group, strip);
+}
+
+static void multiply_group(walker *w, range group, const tw_strip *wholes) {
     const int products = w->problem->product_count;
-    const bool keeps_sums = kernel->blocking.depth < w->problem->depth;
-    const int64_t sums_of_group = (group.first - w->columns.first) * kernel->blocking.rows;
     tw_strip strips[TW_MAX_PRODUCTS];
     for (int i = 0; i < products; i++) {
-        strips[i] = *start;
-        strips[i].vectors = tw_ceil_div(group.count, kernel->isa->lanes);
-        strips[i].sums = w->sums + i * kernel->sizes.sums + (keeps_sums ? sums_of_group : 0);
-        fetch_b(w, i, group, &strips[i]);
+        strips[i] = wholes[i];
+        enter_group(w, i, group, &strips[i]);
     }
     for (int64_t row = 0, height; row < w->rows.count; row += height) {
         height = strip_height(w->rows.count - row);
         for (int i = 0; i < products; i++) {
             tw_strip *strip = &strips[i];
-            strip->a = start->a + row * strip->a_row_stride;
-            kernel->isa->loops->multiply[height](strip);
+            strip->a = wholes[i].a + row * strip->a_row_stride;
+            w->kernel->isa->loops->multiply[height](strip);
             w->interpreter.origins[TW_AT_SUMS + i] = (char *)strip->sums;
-            strip->sums += keeps_sums ? height * strip->sums_row_stride : 0;
+            strip->sums += w->kernel->keeps_sums ? height * TW_GROUP_COLUMNS : 0;
             strip->ahead += (uintptr_t)(strip->ahead_step * strip->depth);
         }
         if (end_of(w->terms) == w->problem->depth)
@@ -169,16 +194,23 @@ static void multiply_group(walker *w, range group, const tw_strip *start) {
     }
 }
 
+static void multiply_block(walker *w) {
+    tw_strip with_a = { .depth = w->terms.count, .resumes = w->terms.first > 0 }, wholes[TW_MAX_PRODUCTS];
+    fetch_a(w, &with_a);
+    for (int i = 0; i < w->problem->product_count; i++) {
+        wholes[i] = with_a;
+        wholes[i].sums = w->sums + i * w->kernel->sizes.sums;
+        fetch_b(w, i, &wholes[i]);
+    }
+    for (int64_t column = w->columns.first; column < end_of(w->columns); column += TW_GROUP_COLUMNS)
+        multiply_group(w, range_from(column, TW_GROUP_COLUMNS, end_of(w->columns)), wholes);
+}
+
 static void compute_task(walker *w) {
     const int64_t depth = w->problem->depth, block_depth = w->kernel->blocking.depth;
     for (int64_t k = 0; k < depth; k += block_depth) {
         w->terms = range_from(k, block_depth, depth);
-        tw_strip start = { .sums_row_stride = w->kernel->epilogue.size.columns,
-                           .depth = w->terms.count,
-                           .resumes = k > 0 };
-        fetch_a(w, &start);
-        for (int64_t column = w->columns.first; column < end_of(w->columns); column += TW_GROUP_COLUMNS)
-            multiply_group(w, range_from(column, TW_GROUP_COLUMNS, end_of(w->columns)), &start);
+        multiply_block(w);
     }
 }
 
@@ -207,27 +239,27 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
 
 /* The kernel */
 
-tw_block_size tw_strip_size(const tw_problem *p, const tw_isa *isa) {
-    return (tw_block_size){ TW_TILE_ROWS, tw_min(TW_GROUP_COLUMNS, tw_round_up(tw_columns(p), isa->lanes)) };
-}
-
 static scratch_sizes size_scratch(const tw_problem *p, const tw_blocking *blocking) {
     const bool keeps_sums = blocking->depth < p->depth;
+    const int64_t packed_columns = blocking->b == TW_IN_PLACE ? TW_GROUP_COLUMNS : blocking->columns;
     return (scratch_sizes){
         .sums = keeps_sums ? blocking->rows * blocking->columns : (int64_t)TW_TILE_ROWS * TW_GROUP_COLUMNS,
         .a = blocking->a == TW_IN_PLACE ? 0 : blocking->rows * packed_a_stride(blocking),
-        .b = blocking->b == TW_PREPACKED ? 0 : blocking->depth * TW_GROUP_COLUMNS,
+        .b = blocking->b == TW_PREPACKED ? 0 : blocking->depth * packed_columns,
     };
 }
 
-tw_team tw_product_team(const tw_problem *p, const tw_isa *isa, const tw_blocking *blocking) {
+int64_t tw_count_tasks(const tw_problem *p, const tw_blocking *blocking) {
+    return tw_batches(p) * tw_ceil_div(tw_rows(p), blocking->rows) *
+           tw_ceil_div(tw_columns(p), blocking->columns);
+}
+
+tw_team tw_product_team(const tw_problem *p, const tw_blocking *blocking) {
     const scratch_sizes sizes = size_scratch(p, blocking);
     const size_t operand_bytes =
         (size_t)(sizes.a + p->product_count * (sizes.sums + sizes.b)) * sizeof(float);
-    const int64_t per_batch =
-        tw_ceil_div(tw_rows(p), blocking->rows) * tw_ceil_div(tw_columns(p), blocking->columns);
-    return (tw_team){ work, blocking->threads, tw_batches(p) * per_batch,
-                      operand_bytes + tw_epilogue_scratch_bytes(p, tw_strip_size(p, isa)) };
+    return (tw_team){ work, blocking->threads, tw_count_tasks(p, blocking),
+                      operand_bytes + tw_epilogue_scratch_bytes(p, TW_STRIP_SIZE) };
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
@@ -246,14 +278,15 @@ tw_status tw_product_bind(const tw_problem *p, const tw_isa *isa, const tw_block
     if (!self)
         return TW_OUT_OF_MEMORY();
     *self = (product_kernel){ { run, free_kernel },
-                              tw_product_team(p, isa, blocking),
+                              tw_product_team(p, blocking),
                               .isa = isa,
                               .blocking = *blocking,
                               .sizes = size_scratch(p, blocking),
+                              .keeps_sums = blocking->depth < p->depth,
                               .panel_width = tw_panel_width(isa, tw_columns(p)),
                               .row_blocks = tw_ceil_div(tw_rows(p), blocking->rows),
                               .column_blocks = tw_ceil_div(tw_columns(p), blocking->columns) };
-    const tw_status status = tw_epilogue_compile(p, isa->loops, tw_strip_size(p, isa), &self->epilogue);
+    const tw_status status = tw_epilogue_compile(p, isa->loops, TW_STRIP_SIZE, &self->epilogue);
     if (status == TW_OK)
         *kernel = &self->kernel;
     else

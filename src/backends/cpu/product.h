@@ -3,9 +3,6 @@
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/share.h"
 
-/* The columns that a strip of rows is multiplied by before the next strip: whole panels on every ISA. */
-enum { TW_GROUP_COLUMNS = 64 };
-
 typedef enum {
     TW_IN_PLACE, /* f32, with A dense along the depth and B along its columns */
     TW_PACKED_PER_CALL,
@@ -19,9 +16,10 @@ typedef struct {
     tw_packing a, b;
 } tw_blocking;
 
-/* The blocks that the epilogue is given. */
-tw_block_size tw_strip_size(const tw_problem *p, const tw_isa *isa);
+/* The largest block that a product's epilogue is given. */
+#define TW_STRIP_SIZE ((tw_block_size){ TW_TILE_ROWS, TW_GROUP_COLUMNS })
 
-tw_team tw_product_team(const tw_problem *p, const tw_isa *isa, const tw_blocking *blocking);
+int64_t tw_count_tasks(const tw_problem *p, const tw_blocking *blocking);
+tw_team tw_product_team(const tw_problem *p, const tw_blocking *blocking);
 tw_status tw_product_bind(const tw_problem *p, const tw_isa *isa, const tw_blocking *blocking,
                           tw_kernel **kernel);

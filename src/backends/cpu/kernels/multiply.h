@@ -2,47 +2,64 @@
  * so no choice of blocks or threads changes a bit of it. */
 #pragma once
 #include "backends/cpu/kernels/vector.h"
+#include "base/machine.h"
 
 enum {
     BUSY_ACCUMULATORS = 8, /* two units, each with a latency of four cycles */
-    PANEL_PREFETCHES = (PANEL_VECTORS * LANES + 31) / 32
+    /* Half of a panel's row, so that two strips are enough to prefetch a whole block. */
+    PREFETCHED_BYTES = PANEL_VECTORS * sizeof(floats) / 2
 };
+
+/* Its sizes are constants wherever these functions are inlined, so its sums live in registers. */
+typedef floats tile[TW_TILE_ROWS][BUSY_ACCUMULATORS];
 
 /* Where vector `v` of a tile is, from the tile's first. */
 INLINE int64_t offset_in_b(const tw_strip *s, int64_t v) {
     return v / PANEL_VECTORS * s->b_panel_stride + v % PANEL_VECTORS * LANES;
 }
 
-/* `rows` and `vectors` are constants wherever this is inlined, so `sums` lives in registers. */
-INLINE void multiply_tile(const tw_strip *s, int64_t first_vector, int rows, int vectors) {
-    floats sums[TW_TILE_ROWS][BUSY_ACCUMULATORS];
-    float *const out = s->sums + first_vector * LANES;
-    const int64_t out_stride = s->sums_row_stride;
+INLINE void prefetch(const tw_strip *s, uintptr_t ahead, int vectors) {
     UNROLL
-    for (int i = 0; i < rows; i++) {
+    for (int v = 0; v < vectors; v += PANEL_VECTORS) {
+        const uintptr_t stream = ahead + (uintptr_t)offset_in_b(s, v) * sizeof(float);
         UNROLL
-        for (int64_t v = 0; v < vectors; v++)
-            sums[i][v] = s->resumes ? load(out + i * out_stride + v * LANES) : splat(0);
+        for (uintptr_t line = 0; line < PREFETCHED_BYTES; line += TW_CACHE_LINE)
+            __builtin_prefetch((const void *)(stream + line), 0, 2); /* into L2 */
     }
-    const float *const a = s->a, *b = s->b + offset_in_b(s, first_vector);
+}
+
+INLINE void add_terms(const tw_strip *s, tile sums, int64_t first_vector, int rows, int vectors) {
+    const float *a = s->a, *const end = a + s->depth, *b = s->b + offset_in_b(s, first_vector);
     uintptr_t ahead = s->ahead + (uintptr_t)offset_in_b(s, first_vector) * sizeof(float);
-    for (int64_t k = 0; k < s->depth; k++, b += s->b_depth_stride, ahead += (uintptr_t)s->ahead_step) {
-        UNROLL
-        for (int v = 0; v < vectors; v += PANEL_VECTORS / PANEL_PREFETCHES)
-            __builtin_prefetch((const void *)(ahead + (uintptr_t)offset_in_b(s, v) * sizeof(float)), 0, 2);
+    do {
+        prefetch(s, ahead, vectors);
         UNROLL
         for (int i = 0; i < rows; i++) {
-            const floats factor = splat(a[i * s->a_row_stride + k]);
+            const floats factor = splat(a[i * s->a_row_stride]);
             UNROLL
             for (int v = 0; v < vectors; v++)
                 sums[i][v] = multiply_add(factor, load(b + offset_in_b(s, v)), sums[i][v]);
         }
-    }
+        b += s->b_depth_stride;
+        ahead += (uintptr_t)s->ahead_step;
+    } while (++a < end);
+}
+
+INLINE void multiply_tile(const tw_strip *s, int64_t first_vector, int rows, int vectors) {
+    tile sums;
+    float *const out = s->sums + first_vector * LANES;
     UNROLL
-    for (int i = 0; i < rows; i++) {
+    for (int64_t i = 0; i < rows; i++) {
         UNROLL
         for (int64_t v = 0; v < vectors; v++)
-            store(out + i * out_stride + v * LANES, sums[i][v]);
+            sums[i][v] = s->resumes ? load(out + i * TW_GROUP_COLUMNS + v * LANES) : splat(0);
+    }
+    add_terms(s, sums, first_vector, rows, vectors);
+    UNROLL
+    for (int64_t i = 0; i < rows; i++) {
+        UNROLL
+        for (int64_t v = 0; v < vectors; v++)
+            store(out + i * TW_GROUP_COLUMNS + v * LANES, sums[i][v]);
     }
 }
 
