@@ -10,7 +10,10 @@ add_custom_command(
 
 option(TILEWRIGHT_POSIX_ONLY "Use no call that only Linux has, as on every other system" OFF)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-if(TILEWRIGHT_POSIX_ONLY OR NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(TILEWRIGHT_POSIX_ONLY ON)
+endif()
+if(TILEWRIGHT_POSIX_ONLY)
     list(FILTER sources EXCLUDE REGEX "/machine_linux\\.c$")
 else()
     list(FILTER sources EXCLUDE REGEX "/machine_posix\\.c$")
@@ -37,3 +40,6 @@ foreach(kind STATIC SHARED)
     target_link_libraries(${library} PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 endforeach()
 set_target_properties(tilewright_shared PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR})
+if(TILEWRIGHT_POSIX_ONLY) # tells the tests what to expect
+    target_compile_definitions(tilewright_static INTERFACE TW_POSIX_ONLY)
+endif()
