@@ -24,26 +24,23 @@ enum {
     STREAMED_DEPTH = 16 /* about as many streams as the hardware prefetches */
 };
 
-static int64_t b_column_stride(const tw_problem *p) { return tw_column_stride(p, p->products[0].b.tensor); }
-
-static bool fits_l2(const tw_target *target, double floats) {
-    return floats * sizeof(float) <= (double)target->l2_bytes / 2;
-}
-
-/* Then a block of B is many separate runs of memory, and wider blocks have longer ones. */
-static bool reads_b_by_rows(const tw_problem *p, const tw_target *target, const tw_blocking *b) {
-    const int64_t depth_stride = tw_abs(p->products[0].b.depth_stride);
-    return b->b != TW_PREPACKED && tw_abs(b_column_stride(p)) < depth_stride &&
-           !fits_l2(target, (double)p->depth * (double)depth_stride * p->product_count);
+/* Then a block of B is many separate runs of memory from beyond L2, and wider blocks have longer ones. */
+static bool is_read_by_rows(const tw_problem *p, const tw_target *target, int product) {
+    const tw_operand *b = &p->products[product].b;
+    const double span = (double)p->depth * (double)tw_abs(b->depth_stride) * sizeof(float);
+    return p->tensors[b->tensor].role != TW_CONSTANT &&
+           tw_abs(tw_column_stride(p, b->tensor)) < tw_abs(b->depth_stride) &&
+           span * p->product_count > (double)target->l2_bytes / 2;
 }
 
 /* The estimate */
 
-static double packing_cycles(tw_type type, int64_t stride_along_row, int64_t stride_down_column) {
-    const double moving = stride_along_row == 1     ? PER_COPIED
-                          : stride_down_column == 1 ? PER_TRANSPOSED
-                                                    : PER_GATHERED;
-    return moving + (type == TW_F32 ? 0 : PER_WIDENED);
+static double packing_cycles(const tw_problem *p, const tw_operand *operand, int64_t along_row,
+                             int64_t down_column) {
+    const double widening = p->tensors[operand->tensor].type == TW_F32 ? 0 : PER_WIDENED;
+    if (along_row == 1)
+        return PER_COPIED + widening;
+    return (down_column == 1 ? PER_TRANSPOSED : PER_GATHERED) + widening;
 }
 
 /* For one term of every sum of a task. Fewer than eight accumulators wait for each other. */
@@ -52,51 +49,53 @@ static double multiplying_cycles(const tw_isa *isa, double rows, double columns)
     return fmax(rows * vectors / 2 * isa->cycles_per_pair, 4 * groups * ceil(rows / TW_TILE_ROWS));
 }
 
-/* For one row of a task's B. Only a prepacked B arrives while the multipliers work. */
-static double b_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b, double columns) {
-    if (b->b == TW_PREPACKED)
-        return columns * PER_PREPACKED;
-    const tw_operand *operand = &p->products[0].b;
-    const double wait = reads_b_by_rows(p, target, b) ? PER_RUN : 0;
-    if (b->b == TW_IN_PLACE)
-        return wait;
-    return wait + columns * packing_cycles(p->tensors[operand->tensor].type, b_column_stride(p),
-                                           operand->depth_stride);
-}
+/* A task of average size. */
+typedef struct {
+    double rows, columns;
+    bool rereads_b; /* other tasks read the same columns */
+} task_size;
 
-/* Each block of rows reads all of B, from whichever level holds it. */
 static double cycles_per_float_of_b(const tw_problem *p, const tw_target *target) {
     const double bytes = (double)p->depth * (double)tw_columns(p) * p->product_count * sizeof(float);
     return sizeof(float) * target->clock_hz / tw_bytes_per_second(target, 1, bytes);
 }
 
-/* For one column of a task's A. */
-static double a_cycles(const tw_problem *p, const tw_blocking *b, double rows) {
+/* For one term of one product, with the fetching of its row of B. */
+static double term_cycles(const tw_problem *p, const tw_target *target, tw_packing packing, int product,
+                          task_size task) {
+    const tw_operand *b = &p->products[product].b;
+    const double rereading = task.rereads_b ? task.columns * cycles_per_float_of_b(p, target) : 0;
+    const double cycles = fmax(multiplying_cycles(tw_isa_of(target), task.rows, task.columns), rereading) +
+                          (is_read_by_rows(p, target, product) ? PER_RUN : 0);
+    if (packing == TW_IN_PLACE)
+        return cycles * IN_PLACE_SLOWDOWN;
+    if (packing == TW_PREPACKED)
+        return cycles + task.columns * PER_PREPACKED;
+    return cycles + task.columns * packing_cycles(p, b, tw_column_stride(p, b->tensor), b->depth_stride);
+}
+
+static double task_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b,
+                          task_size task) {
     const tw_operand *a = &p->products[0].a;
-    if (b->a == TW_IN_PLACE)
-        return 0;
-    return rows * packing_cycles(p->tensors[a->tensor].type, a->depth_stride, tw_row_stride(p, a->tensor));
+    double per_term = 0;
+    if (b->a != TW_IN_PLACE)
+        per_term = task.rows * packing_cycles(p, a, a->depth_stride, tw_row_stride(p, a->tensor));
+    for (int i = 0; i < p->product_count; i++)
+        per_term += term_cycles(p, target, tw_packing_of_b(p, b, i), i, task);
+    const double strips = ceil(task.rows / TW_TILE_ROWS) * ceil(task.columns / TW_GROUP_COLUMNS);
+    const double depth_blocks = (double)tw_ceil_div(p->depth, b->depth);
+    return PER_TASK + (double)p->depth * per_term + p->product_count * depth_blocks * strips * PER_STRIP;
 }
 
 /* The busiest thread's time for everything but the epilogue. */
 static double product_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b) {
-    const int64_t down = tw_ceil_div(tw_rows(p), b->rows), across = tw_ceil_div(tw_columns(p), b->columns);
-    const double rows = (double)tw_rows(p) / (double)down,
-                 columns = (double)tw_min(b->columns, tw_columns(p));
-    const double slowdown = b->b == TW_IN_PLACE ? IN_PLACE_SLOWDOWN : 1;
-    const double multiplying = slowdown * multiplying_cycles(tw_isa_of(target), rows, columns);
-    const double rereading = down > 1 ? columns * cycles_per_float_of_b(p, target) : 0;
-    const double per_term = fmax(multiplying, rereading) + b_cycles(p, target, b, columns);
-    const double strips = ceil(rows / TW_TILE_ROWS) * ceil(columns / TW_GROUP_COLUMNS) *
-                          (double)tw_ceil_div(p->depth, b->depth);
-    const double per_task = PER_TASK + (double)p->depth * a_cycles(p, b, rows) +
-                            p->product_count * ((double)p->depth * per_term + strips * PER_STRIP);
-    /* A narrow last block is only a part of a task. */
-    const double tasks = (double)(tw_batches(p) * down * tw_columns(p)) / columns;
-    if (b->threads == 1)
-        return tasks * per_task;
-    return (fmin(tasks, (double)tw_ceil_div(tw_batches(p) * down * across, b->threads)) + LAST_TASK_WAIT) *
-           per_task;
+    const int64_t down = tw_ceil_div(tw_rows(p), b->rows);
+    const task_size task = { (double)tw_rows(p) / (double)down, (double)tw_min(b->columns, tw_columns(p)),
+                             down > 1 };
+    double tasks = (double)(tw_batches(p) * down * tw_columns(p)) / task.columns;
+    if (b->threads > 1)
+        tasks = fmin(tasks, (double)tw_ceil_div(tw_count_tasks(p, b), b->threads)) + LAST_TASK_WAIT;
+    return tasks * task_cycles(p, target, b, task);
 }
 
 tw_cost tw_estimate_product(const tw_problem *p, const tw_target *target, const tw_blocking *blocking) {
@@ -126,7 +125,8 @@ static int64_t deepest_block(const tw_problem *p, const tw_target *target) {
 
 /* More than one group of columns pays only if they share a packed A, or make B's runs longer. */
 static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, tw_blocking b) {
-    const bool by_rows = reads_b_by_rows(p, target, &b), streams = by_rows && b.b == TW_IN_PLACE;
+    const bool by_rows = is_read_by_rows(p, target, 0) || is_read_by_rows(p, target, p->product_count - 1);
+    const bool streams = by_rows && b.b == TW_IN_PLACE;
     const int64_t widest = streams ? STREAMED_COLUMNS : by_rows || b.a != TW_IN_PLACE ? MOST_COLUMNS : 0;
     const int64_t tallest = b.b == TW_PACKED_PER_CALL ? MOST_ROWS : MOST_ROWS / 4;
     b.rows = even_part(tw_rows(p), tallest, TW_TILE_ROWS);

@@ -27,11 +27,8 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
     return true;
 }
 
-static bool has_constant_b(const tw_problem *p) {
-    for (int i = 0; i < p->product_count; i++)
-        if (tensor_of(p, &p->products[i].b)->role != TW_CONSTANT)
-            return false;
-    return true;
+static bool is_constant(const tw_problem *p, const tw_operand *operand) {
+    return tensor_of(p, operand)->role == TW_CONSTANT;
 }
 
 static bool can_read_a_in_place(const tw_problem *p) {
@@ -40,25 +37,28 @@ static bool can_read_a_in_place(const tw_problem *p) {
 }
 
 static bool can_read_b_in_place(const tw_problem *p) {
-    for (int i = 0; i < p->product_count; i++)
-        if (tensor_of(p, &p->products[i].b)->type != TW_F32 ||
-            tw_column_stride(p, p->products[i].b.tensor) != 1)
+    for (int i = 0; i < p->product_count; i++) {
+        const tw_operand *b = &p->products[i].b;
+        if (!is_constant(p, b) && (tensor_of(p, b)->type != TW_F32 || tw_column_stride(p, b->tensor) != 1))
             return false;
+    }
     return true;
 }
 
-/* Gives the candidate children that pack each B, and a problem that reads their results. */
-static void prepack(const tw_problem *p, const tw_target *target, tw_offers *offers,
-                    tw_candidate *candidate) {
+/* What all candidates share: a child that packs each constant B, and a problem that reads the results. */
+static tw_candidate prepack_constants(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+    tw_candidate candidate = { 0 };
     tw_problem rewritten = *p;
     tw_tensor_info *tensors = tw_offers_keep(offers, p->tensors, (size_t)p->tensor_count * sizeof *tensors);
     for (int i = 0; tensors && i < p->product_count; i++) {
         const tw_operand *b = &p->products[i].b;
-        candidate->children[candidate->child_count++] =
-            tw_prepack(p, b, tw_isa_of(target), offers, &tensors[b->tensor]);
+        if (is_constant(p, b))
+            candidate.children[candidate.child_count++] =
+                tw_prepack(p, b, tw_isa_of(target), offers, &tensors[b->tensor]);
     }
     rewritten.tensors = tensors;
-    candidate->problem = tw_offers_keep(offers, &rewritten, sizeof rewritten);
+    candidate.problem = tw_offers_keep(offers, &rewritten, sizeof rewritten);
+    return candidate;
 }
 
 static tw_candidate with_blocking(const tw_problem *p, const tw_target *target, const tw_blocking *b,
@@ -94,9 +94,8 @@ static void offer_teams(const tw_problem *p, const tw_target *target, tw_packing
 static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
     if (!applies(p, offers))
         return;
-    tw_candidate candidate = { p };
-    if (has_constant_b(p)) {
-        prepack(p, target, offers, &candidate);
+    tw_candidate candidate = prepack_constants(p, target, offers);
+    if (candidate.child_count == p->product_count) {
         offer_teams(p, target, TW_PREPACKED, &candidate, offers);
         return;
     }

@@ -92,6 +92,10 @@ static void fetch_a(const walker *w, tw_strip *strip) {
     }
 }
 
+static tw_packing packing_of_b(const walker *w, int product) {
+    return tw_packing_of_b(w->problem, &w->kernel->blocking, product);
+}
+
 static void use_panels(const walker *w, const float *panels, int64_t depth, tw_strip *strip) {
     strip->b = panels;
     strip->b_depth_stride = w->kernel->panel_width;
@@ -112,7 +116,7 @@ static const float *prepacked_at(const walker *w, int product, int64_t k, int64_
 
 /* Gives the strip the panels of the task's first group. */
 static void fetch_b(const walker *w, int product, tw_strip *strip) {
-    switch (w->kernel->blocking.b) {
+    switch (packing_of_b(w, product)) {
     case TW_PACKED_PER_CALL: pack_b(w, product, w->columns, strip); break;
     case TW_PREPACKED:
         use_panels(w, prepacked_at(w, product, w->terms.first, w->columns.first), w->problem->depth, strip);
@@ -138,7 +142,7 @@ static const float *next_prepacked(const walker *w, int product) {
 
 /* The strips of a group share the prefetching of the next group's panels. */
 static void aim_prefetch(const walker *w, int product, range group, tw_strip *strip) {
-    const tw_packing packing = w->kernel->blocking.b;
+    const tw_packing packing = packing_of_b(w, product);
     const bool is_last = end_of(group) == end_of(w->columns);
     strip->ahead = (uintptr_t)strip->b;
     strip->ahead_step = 0;
@@ -166,7 +170,7 @@ static void enter_group(const walker *w, int product, range group, tw_strip *str
     strip->b += skipped / TW_GROUP_COLUMNS * group_stride(w, strip);
     strip->vectors = tw_ceil_div(group.count, kernel->isa->lanes);
     strip->sums += kernel->keeps_sums ? skipped * kernel->blocking.rows : 0;
-    if (kernel->blocking.b == TW_IN_PLACE && strip->vectors * kernel->isa->lanes > group.count)
+    if (packing_of_b(w, product) == TW_IN_PLACE && strip->vectors * kernel->isa->lanes > group.count)
         pack_b(w, product, group, strip); /* its last vector would reach past B */
     aim_prefetch(w, product, group, strip);
 }

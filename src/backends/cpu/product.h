@@ -16,6 +16,11 @@ typedef struct {
     tw_packing a, b;
 } tw_blocking;
 
+/* A constant B is always prepacked, even beside another product's that is not. */
+static inline tw_packing tw_packing_of_b(const tw_problem *p, const tw_blocking *blocking, int product) {
+    return p->tensors[p->products[product].b.tensor].role == TW_CONSTANT ? TW_PREPACKED : blocking->b;
+}
+
 /* The largest block that a product's epilogue is given. */
 #define TW_STRIP_SIZE ((tw_block_size){ TW_TILE_ROWS, TW_GROUP_COLUMNS })
 
