@@ -110,12 +110,13 @@ def test_a_candidate_that_spills_yields_to_the_next(torch, integers):
     x, w, a = integers(256, 65536), integers(192, 65536), torch.ones(192, device="cuda", dtype=torch.double)
     program = tw.compile("f32(f64(x @ w.T) ** a)", solver="wgmma:tile_n=192:pingpong=1,wgmma")
 
-    def first_choice():
-        return program.explain_json(x, w, a)["kernels"][0]["candidates"][0]["name"]
+    def spills():
+        kernel = program.explain_json(x, w, a)["kernels"][0]
+        return "**" in kernel["formula"] and "tile_n=192:pingpong=1" in kernel["candidates"][0]["name"]
 
-    assert "tile_n=192:pingpong=1" in first_choice()
+    assert spills()
     assert torch.equal(program(x, w, a), x.float() @ w.float().T)
-    assert "tile_n=192:pingpong=1" not in first_choice()
+    assert not spills()
 
 
 @pytest.mark.parametrize("solver", ["wgmma", "general"])
@@ -158,5 +159,7 @@ def test_rough_functions_stay_within_an_ulp(torch, dtype, formula):
     got = program(*inputs, out=torch.empty_like(r))
     assert "= rough_" in program.source(*inputs, out=got)
     want = eval(formula, names | {"h": h.double(), "r": r.double()}).to(dtype).double()
-    ulp = torch.finfo(dtype).eps * 2 ** want.abs().clamp(min=1).log2().floor()
-    assert ((got == want) | (got.isnan() & want.isnan()) | ((got - want).abs() <= ulp)).all()
+    power_of_two = (want.abs().clamp(min=1).view(torch.int64) & 0x7FF << 52).view(torch.double)
+    is_near = (got - want).abs() <= torch.finfo(dtype).eps * power_of_two
+    is_right = (got == want) | (got.isnan() & want.isnan()) | (is_near & want.isfinite())
+    assert h[~is_right][:8].tolist() == []
