@@ -128,13 +128,13 @@ TIDY_FILES = $(shell find src cli python -name '*.c')
 lint: test-build .venv-all/installed
 	@.venv-all/bin/clang-format --dry-run --Werror $(C_FILES)
 	@echo $(TIDY_FILES) | xargs -n 4 -P $(JOBS) .venv-all/bin/clang-tidy -p build --quiet
-	.venv-all/bin/ruff format --check
+	.venv-all/bin/ruff format --check --exclude '*.md'
 	.venv-all/bin/ruff check
 	.venv-all/bin/mypy
 
 format: .venv-all/installed
 	@.venv-all/bin/clang-format -i $(C_FILES)
-	.venv-all/bin/ruff format
+	.venv-all/bin/ruff format --exclude '*.md'
 
 clean:
 	rm -rf build build-gpu build-posix build-sanitized

@@ -67,17 +67,19 @@ static tw_status add_operand(lowering *l, const tw_term *matrix, int side, tw_op
     return add_memory(l, place, &view, &operand->tensor);
 }
 
+/* A second product differs from the first in one operand. */
 static tw_status add_products(lowering *l) {
-    const tw_term *const *terms = l->draft->products;
+    const tw_term *first = l->draft->products[0], *second = l->draft->products[1];
     tw_product *products = l->problem.products;
-    for (int i = 0; i < l->draft->product_count; i++) {
-        products[i] = products[0];
-        if (i == 0 || terms[i]->args[0] != terms[0]->args[0])
-            TW_TRY(add_operand(l, terms[i]->args[0], 0, &products[i].a));
-        if (i == 0 || terms[i]->args[1] != terms[0]->args[1])
-            TW_TRY(add_operand(l, terms[i]->args[1], 1, &products[i].b));
-    }
-    return TW_OK;
+    if (!first)
+        return TW_OK;
+    TW_TRY(add_operand(l, first->args[0], 0, &products[0].a));
+    TW_TRY(add_operand(l, first->args[1], 1, &products[0].b));
+    if (!second)
+        return TW_OK;
+    products[1] = products[0];
+    const int side = second->args[0] == first->args[0];
+    return add_operand(l, second->args[side], side, side ? &products[1].b : &products[1].a);
 }
 
 static bool is_inline_literal(const tw_term *term) { return term->op == TW_OP_LITERAL && !term->is_size; }

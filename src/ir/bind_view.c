@@ -89,12 +89,13 @@ static tw_status bind_transpose(tw_binder *b, const tw_term **result) {
 static tw_status bind_permute(tw_binder *b, const tw_term **result) {
     const int64_t rank = tw_arg(b, 0)->shape.rank;
     int64_t axes[TW_MAX_RANK] = { 0 };
-    unsigned seen = 0;
-    for (int i = 0; i < rank && b->expr->arg_count == rank + 1; i++) {
+    bool names_each_once = b->expr->arg_count == rank + 1;
+    for (int i = 0; i < rank && names_each_once; i++) {
         TW_TRY(axis_of(b, b->expr->args[i + 1], 0, &axes[i]));
-        seen |= 1U << axes[i];
+        for (int earlier = 0; earlier < i; earlier++)
+            names_each_once &= axes[earlier] != axes[i];
     }
-    if (b->expr->arg_count != rank + 1 || seen != (1U << rank) - 1)
+    if (!names_each_once)
         return TW_BIND_ERROR(TW_BAD_VALUE, b, "permute must name each axis of %s once",
                              tw_name_arg(b, 0).text);
     return make_permutation(b, axes, result);
