@@ -85,11 +85,15 @@ def check(device, text, inputs, *, exact=False, solver="auto", **arrangement):
     return call.run(call.compile(solver=solver))
 
 
-def check_each_candidate(call, *, may_spill=False):
-    """Forces each of the product's candidates alone. Returns the names of the solvers that ran."""
+def candidates_of(call):
     (kernel,) = (kernel for kernel in call.kernels() if kernel["products"])
+    return kernel["candidates"]
+
+
+def check_each_candidate(call, *, share=slice(None), may_spill=False):
+    """Forces each of the product's candidates alone. Returns the names of the solvers that ran."""
     solvers = set()
-    for candidate in kernel["candidates"]:
+    for candidate in sorted(candidates_of(call), key=lambda candidate: candidate["name"])[share]:
         try:
             call.run(call.compile(solver=candidate["name"]))
             solvers.add(candidate["solver"])
@@ -97,7 +101,6 @@ def check_each_candidate(call, *, may_spill=False):
             if not (may_spill and isinstance(error, ValueError) and "spill" in str(error)):
                 error.add_note(f"with solver={candidate['name']}")
                 raise
-    assert solvers, f"every candidate for {call.label} spills"
     return solvers
 
 

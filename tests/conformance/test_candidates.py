@@ -1,8 +1,10 @@
 """Each candidate, forced alone: the planner may pick any of them for some shape."""
 
+from dataclasses import replace
+
 import pytest
 
-from .harness import Call, check_each_candidate
+from .harness import Call, candidates_of, check_each_candidate
 from .tensors import DENSE, TRANSPOSED, Layout
 
 # m, n, k. The first few keep rows aligned; all have ragged edges, and the last has several tiles each way.
@@ -19,15 +21,17 @@ EPILOGUES = {
 }
 
 
+@pytest.mark.parametrize("share", range(3))
 @pytest.mark.parametrize("layouts", ["nn", "nt", "tn", "tt"])
-def test_transposes_and_ragged_edges(device, data, layouts):
+def test_transposes_and_ragged_edges(device, data, layouts, share):
+    """The candidates are shared out, so that their kernels compile in parallel."""
     dtype = device.tuned_types[0]
-    solvers = set()
     for m, n, k in SHAPES:
         a = data.integers(dtype, m, k).laid_out(LAYOUTS[layouts[0]])
         b = data.integers(dtype, k, n).laid_out(LAYOUTS[layouts[1]])
-        solvers |= check_each_candidate(Call(device, "a @ b", {"a": a, "b": b}))
-    assert device.tuned_solver in solvers
+        call = Call(device, "a @ b", {"a": a, "b": b})
+        assert device.tuned_solver in {candidate["solver"] for candidate in candidates_of(call)}
+        check_each_candidate(call, share=slice(share, None, 3))
 
 
 @pytest.mark.parametrize("mean", [0, 1], ids=["centred", "positive"])
@@ -44,7 +48,7 @@ def test_random_floats(device, data, mean):
 def test_batches(device, data, a_batch, b_batch):
     dtype = device.tuned_types[0]
     inputs = {"a": data.integers(dtype, *a_batch, 70, 40), "b": data.integers(dtype, *b_batch, 136, 40)}
-    check_each_candidate(Call(device, "a @ b.mT", inputs))
+    assert device.tuned_solver in check_each_candidate(Call(device, "a @ b.mT", inputs))
 
 
 @pytest.mark.parametrize(
@@ -63,8 +67,8 @@ def test_outputs_that_are_views(device, data, layout):
     dtype = device.tuned_types[0]
     for n, padding in [(136, 0), (132, 4)]:
         inputs = {"a": data.integers(dtype, 70, 40), "b": data.integers(dtype, n, 40)}
-        padded = Layout(**vars(layout) | {"padding": layout.padding + padding})
-        check_each_candidate(Call(device, "a @ b.T", inputs, out_layout=padded))
+        padded = replace(layout, padding=layout.padding + padding)
+        assert device.tuned_solver in check_each_candidate(Call(device, "a @ b.T", inputs, out_layout=padded))
 
 
 @pytest.mark.parametrize("name", EPILOGUES)
@@ -82,4 +86,5 @@ def test_in_place(device, data):
     dtype = device.tuned_types[0]
     shapes = {"a": (200, 1096), "b": (136, 1096), "c": (200, 136)}
     inputs = {name: data.integers(dtype, *shape) for name, shape in shapes.items()}
-    check_each_candidate(Call(device, "a @ b.T + c", inputs, overwrites=["c"]), may_spill=True)
+    call = Call(device, "a @ b.T + c", inputs, overwrites=["c"])
+    assert device.tuned_solver in check_each_candidate(call, may_spill=True)
