@@ -3,7 +3,7 @@
 #include "input.h"
 #include "ir/graph.h"
 #include "request.h"
-#include "solver/device.h"
+#include "solver/solver.h"
 
 /* A compiled program, and the tensors to pass to it. */
 typedef struct {

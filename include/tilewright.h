@@ -69,7 +69,7 @@ TW_API int tw_type_size(tw_type type);
 typedef enum {
     TW_NUMBER = -1, /* no memory: the value is in the tensor's `number` */
     TW_CPU = 0,
-    TW_CUDA = 1
+    TW_CUDA = 1 /* plug-ins' devices follow */
 } tw_device_kind;
 
 typedef struct {
@@ -119,9 +119,12 @@ typedef struct {
     const char *device; /* "cpu", "cuda" or "cuda:1"; host tensors are copied there and back on each
                            call, which then waits. NULL: where the tensors are */
     tw_math math;
-    int threads;        /* the most CPU threads that one call uses; 0: every usable core */
-    int invariant;      /* a row's bits do not depend on the other rows, strides or threads */
-    int copy_constants; /* copy the constants now, instead of borrowing them */
+    int threads;         /* the most CPU threads that one call uses; 0: every usable core */
+    int invariant;       /* a row's bits do not depend on the other rows, strides or threads */
+    int copy_constants;  /* copy the constants now, instead of borrowing them */
+    int tune;            /* tune each new shape that has no saved choice, as tw_tune does by default */
+    int strict;          /* fail where a kernel is in no cache, instead of compiling it */
+    const char *choices; /* the file of saved choices; NULL: the usual one, which tw_doctor names */
 } tw_options;
 
 /* Parses `text`. Kernels are chosen and compiled when a call first brings their shapes. */
@@ -179,6 +182,13 @@ TW_API size_t tw_plan_workspace_bytes(const tw_plan *plan);
 TW_API tw_status tw_plan_run(tw_plan *plan, const tw_tensor *inputs, int input_count,
                              const tw_tensor *outputs, int output_count, const tw_context *context);
 
+/* Caches */
+
+/* Between these the process behaves as on a new machine: it forgets its plans and compiled kernels, and
+ * neither reads nor writes the disk cache or saved choices. Plans in hand stay valid. They nest. */
+TW_API void tw_begin_fresh(void);
+TW_API void tw_end_fresh(void);
+
 /* Reports */
 
 typedef enum {
@@ -197,6 +207,12 @@ TW_API tw_status tw_explain(tw_program *program, const tw_tensor *inputs, int in
 /* Lists the devices and libraries found, and how to get the missing ones. Free `*text` with tw_free. */
 TW_API tw_status tw_doctor(char **text);
 TW_API void tw_free(char *text);
+
+/* Has `listener` told before a compile that will take many seconds. NULL, the default, is silence. */
+TW_API void tw_listen(void (*listener)(const char *message));
+
+/* Loads a plug-in: see tilewright/plugin.h. Those listed in TILEWRIGHT_PLUGINS are loaded unasked. */
+TW_API tw_status tw_load_plugin(const char *path);
 
 typedef enum {
     TW_LAUNCHES = 0,   /* kernels run */

@@ -1,9 +1,6 @@
-/* The one list of back ends. */
+/* Devices and targets by name. */
 #pragma once
 #include "solver/solver.h"
-
-/* Ends with NULL. */
-extern const tw_backend *const tw_backends[];
 
 typedef struct {
     char text[32];

@@ -4,8 +4,10 @@
 
 #include "api/backends.h"
 #include "api/check.h"
+#include "api/registry.h"
 #include "api/transfer.h"
 #include "base/lock.h"
+#include "base/settings.h"
 
 static tw_status find_input(const tw_graph *graph, const char *name, int *input) {
     for (*input = 0; *input < graph->input_count; ++*input)
@@ -65,7 +67,14 @@ static tw_status apply_options(tw_program *program, const tw_options *options) {
     program->math = options->math;
     program->threads = options->threads;
     program->invariant = options->invariant != 0;
-    TW_TRY(tw_parse_filter(options->solver ? options->solver : "auto", tw_backends, &program->graph.arena,
+    program->tune = options->tune != 0;
+    program->strict = options->strict != 0 || tw_setting_is_on("TILEWRIGHT_STRICT");
+    tw_arena *arena = &program->graph.arena;
+    if (options->choices &&
+        !(program->choices = tw_arena_copy(arena, options->choices, strlen(options->choices) + 1)))
+        return TW_OUT_OF_MEMORY();
+    TW_TRY(tw_start_registry());
+    TW_TRY(tw_parse_filter(options->solver ? options->solver : "auto", tw_solvers(), tw_solver_count(), arena,
                            &program->filter));
     if (!options->device)
         return TW_OK;

@@ -1,7 +1,7 @@
 /* Copies of tensors on a device. The device is entered. */
 #pragma once
 #include "ir/tensor.h"
-#include "solver/device.h"
+#include "solver/solver.h"
 
 /* Describes the copy that a host tensor gets on a device: dense, and with no data yet. */
 tw_tensor tw_twin_of(const tw_tensor *tensor, tw_device_id device);

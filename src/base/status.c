@@ -17,3 +17,18 @@ void tw_set_error(const char *format, ...) {
     va_end(arguments);
     memcpy(message, draft, strlen(draft) + 1);
 }
+
+static void (*_Atomic current_listener)(const char *);
+
+void tw_listen(void (*listener)(const char *)) { current_listener = listener; }
+
+void tw_notify(const char *format, ...) {
+    void (*listener)(const char *) = current_listener;
+    char notice[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(notice, sizeof notice, format, arguments);
+    va_end(arguments);
+    if (listener)
+        listener(notice);
+}

@@ -15,3 +15,6 @@
 #define TW_OUT_OF_MEMORY() TW_FAIL(TW_NO_MEMORY, "out of memory")
 
 void tw_set_error(const char *format, ...) TW_PRINTF(1);
+
+/* Tells the listener, if there is one. */
+void tw_notify(const char *format, ...) TW_PRINTF(1);

@@ -4,7 +4,7 @@
 
 #include "base/status.h"
 
-typedef struct {
+typedef struct tw_text {
     char *data;
     size_t length, capacity;
     bool failed;

@@ -1,16 +1,7 @@
 /* Element types, and single values of them. */
 #pragma once
 #include "base/common.h"
-#include "tilewright.h"
-
-enum { TW_TYPE_COUNT = TW_BOOL + 1 };
-
-/* One value. Floats of every width are held in `real`; integers and bools in `integer`. */
-typedef union {
-    double real;
-    int64_t integer;
-    void *address;
-} tw_value;
+#include "tilewright/plugin.h"
 
 bool tw_type_parse(const char *name, size_t length, tw_type *type);
 

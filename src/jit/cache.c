@@ -8,25 +8,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/settings.h"
+
 enum { MAX_ENTRY_BYTES = 256 << 20 };
 
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 void tw_print_cache_folder(tw_text *path) {
-    if (setting("TILEWRIGHT_CACHE_DIR"))
-        tw_text_printf(path, "%s", setting("TILEWRIGHT_CACHE_DIR"));
-    else if (setting("XDG_CACHE_HOME"))
-        tw_text_printf(path, "%s/tilewright", setting("XDG_CACHE_HOME"));
-    else if (setting("HOME"))
-        tw_text_printf(path, "%s/.cache/tilewright", setting("HOME"));
+    if (tw_setting("TILEWRIGHT_CACHE_DIR"))
+        tw_text_printf(path, "%s", tw_setting("TILEWRIGHT_CACHE_DIR"));
+    else if (tw_setting("XDG_CACHE_HOME"))
+        tw_text_printf(path, "%s/tilewright", tw_setting("XDG_CACHE_HOME"));
+    else if (tw_setting("HOME"))
+        tw_text_printf(path, "%s/.cache/tilewright", tw_setting("HOME"));
 }
 
 static bool print_path(tw_text *path, tw_digest key) {
     tw_print_cache_folder(path);
-    if (path->length == 0)
+    if (path->length == 0 || tw_is_fresh())
         return false;
     tw_text_printf(path, "/kernels/%016" PRIx64 "%016" PRIx64, key.high, key.low);
     return !path->failed;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/settings.h"
 #include "plan/describe.h"
 #include "plan/plan.h"
 
@@ -10,6 +11,7 @@ tw_target tw_limit_target(const tw_program *program, const tw_target *target) {
     tw_target limited = *target;
     if (limited.kind == TW_CPU && program->threads > 0)
         limited.cores = (int)tw_min(limited.cores, program->threads);
+    limited.is_strict = program->strict;
     return limited;
 }
 
@@ -46,23 +48,30 @@ static tw_status list_outputs(tw_plan *plan, const tw_problem *p, tw_step *step)
     return TW_OK;
 }
 
-/* Stops short, with no error, at a candidate that its solver rejects. */
-static tw_status bind_steps(tw_plan *plan, const tw_selection *selection, const tw_target *target) {
+static tw_status bind_step(tw_plan *plan, const tw_choice *choice, const tw_target *target, tw_step *step) {
+    const tw_option *best = choice->best;
+    const tw_binary *binary = NULL;
+    if (best->solver->compile)
+        TW_TRY(compile(best, target, &binary));
+    *step = (tw_step){ .once = choice->once,
+                       .is_fallback = best->solver->kind == TW_LAST_RESORT,
+                       .workspace_bytes = best->candidate->workspace_bytes };
+    TW_TRY(list_outputs(plan, best->candidate->problem, step));
+    return best->solver->bind(best->candidate, target, binary, plan->device, &step->kernel);
+}
+
+/* Stops short at a candidate that turns out slow or lacks its library, and sets `refusal` to say which. */
+static tw_status bind_steps(tw_plan *plan, const tw_selection *selection, const tw_target *target,
+                            tw_status *refusal) {
     TW_TRY(TW_NEW(&plan->arena, plan->steps, selection->step_count));
     for (; plan->step_count < selection->step_count; plan->step_count++) {
         const tw_choice *choice = selection->steps[plan->step_count];
-        const tw_option *best = choice->best;
-        const tw_binary *binary = NULL;
-        const tw_status status = best->solver->compile ? compile(best, target, &binary) : TW_OK;
-        if (status == TW_UNSUPPORTED)
-            return tw_reject(plan->program, best->solver, best->candidate, tw_last_error());
+        const tw_status status = bind_step(plan, choice, target, &plan->steps[plan->step_count]);
+        if (status == TW_UNSUPPORTED || status == TW_UNAVAILABLE) {
+            *refusal = status;
+            return tw_reject(plan->program, choice->best->solver, choice->best->candidate, tw_last_error());
+        }
         TW_TRY(status);
-        tw_step *step = &plan->steps[plan->step_count];
-        *step = (tw_step){ .once = choice->once,
-                           .is_fallback = best->solver->kind == TW_LAST_RESORT,
-                           .workspace_bytes = best->candidate->workspace_bytes };
-        TW_TRY(list_outputs(plan, best->candidate->problem, step));
-        TW_TRY(best->solver->bind(best->candidate, target, binary, plan->device, &step->kernel));
     }
     return TW_OK;
 }
@@ -120,8 +129,7 @@ static void lay_out_workspace(tw_plan *plan) {
 }
 
 static void log_selection(const tw_bound *bound, const tw_selection *selection) {
-    const char *setting = getenv("TILEWRIGHT_LOG");
-    if (!setting || !*setting || *setting == '0')
+    if (!tw_setting_is_on("TILEWRIGHT_LOG"))
         return;
     tw_text text = { 0 };
     tw_text_printf(&text, "tilewright: '%s'", bound->graph->text);
@@ -137,10 +145,12 @@ static void log_selection(const tw_bound *bound, const tw_selection *selection) 
 tw_status tw_plan_build(tw_plan *plan, const tw_job *job) {
     const tw_target target = tw_limit_target(plan->program, &plan->device->target);
     tw_selection selection;
+    tw_status refusal = TW_UNSUPPORTED;
     do {
         free_steps(plan);
-        TW_TRY(tw_select(plan->program, job, &target, &selection));
-        TW_TRY(bind_steps(plan, &selection, &target));
+        const tw_status status = tw_select(plan->program, job, &target, &selection);
+        TW_TRY(status == TW_UNSUPPORTED ? refusal : status);
+        TW_TRY(bind_steps(plan, &selection, &target, &refusal));
     } while (plan->step_count < selection.step_count);
     log_selection(job->bound, &selection);
 

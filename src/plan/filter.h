@@ -5,7 +5,8 @@
 enum { TW_MAX_SOLVERS = 64 };
 
 typedef struct {
-    uint64_t solvers; /* a bit for each that it matches */
+    uint64_t solvers;   /* a bit for each that it matches */
+    uint64_t by_tuning; /* and for each that it allows tuning to choose */
     int knob_count;
     struct {
         const char *name;
@@ -15,16 +16,17 @@ typedef struct {
 
 typedef struct {
     int solver_count, pattern_count;
-    const tw_solver *solvers[TW_MAX_SOLVERS]; /* all that exist */
+    const tw_solver *solvers; /* all that exist */
     tw_pattern *patterns;
 } tw_filter;
 
 /* list := pattern {',' pattern};  pattern := ('auto' | 'own' | name | glob) {':' knob '=' integer} */
-tw_status tw_parse_filter(const char *list, const tw_backend *const *backends, tw_arena *arena,
+tw_status tw_parse_filter(const char *list, const tw_solver *solvers, int solver_count, tw_arena *arena,
                           tw_filter *filter);
 
 /* The place of the first pattern that allows the candidate, or TW_NONE. NULL stands for any candidate. */
-int tw_filter_place(const tw_filter *filter, int solver, const tw_candidate *candidate);
+int tw_filter_place(const tw_filter *filter, int solver, const tw_candidate *candidate, bool by_tuning);
+bool tw_pattern_allows(const tw_pattern *pattern, const tw_candidate *candidate);
 
 /* Writes the pattern that allows only this candidate. */
 void tw_print_candidate(tw_text *text, const tw_solver *solver, const tw_candidate *candidate);

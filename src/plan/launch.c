@@ -83,7 +83,9 @@ static tw_status find_kept_buffers(launch *l) {
         return TW_OK;
     }
     tw_lock(TW_LOCK_CONSTANTS);
-    const tw_status status = plan->device->outside_capture(plan->device, l->context.stream, settle, l);
+    tw_device *device = plan->device;
+    const tw_status status = device->capturing(device, l->context.stream) ? device->aside(device, settle, l)
+                                                                          : settle(l, l->context.stream);
     tw_unlock(TW_LOCK_CONSTANTS);
     return status;
 }

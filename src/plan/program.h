@@ -24,7 +24,8 @@ struct tw_program {
     tw_graph graph;
     tw_filter filter;
     tw_math math;
-    bool invariant;
+    bool invariant, tune, strict;
+    const char *choices; /* the file; NULL for the usual one */
     int threads;
     tw_device *device; /* NULL: where the tensors are */
 

@@ -36,11 +36,13 @@ static tw_status ask(const selector *s, const tw_solver *solver, const tw_proble
                      const tw_offers **result) {
     tw_offers *offers;
     TW_TRY(TW_NEW(s->arena, offers, 1));
-    *offers = (tw_offers){ .arena = s->arena, .first_buffer = first_buffer };
-    if (solver->device == s->target->kind)
-        solver->propose(problem, s->target, offers);
-    else
+    *offers = (tw_offers){ .solver = solver, .arena = s->arena, .first_buffer = first_buffer };
+    if (solver->device != s->target->kind)
         offers->objection = "runs on another kind of device";
+    else if (problem->invariant && !tw_is_own(solver))
+        offers->objection = "invariant=True allows only our own solvers";
+    else
+        solver->propose(solver, problem, s->target, offers);
     *result = offers;
     return offers->failed ? TW_OUT_OF_MEMORY() : TW_OK;
 }
@@ -66,8 +68,10 @@ static tw_status solve_child(const selector *s, const tw_child *child, const tw_
     TW_TRY(TW_NEW(s->arena, choice, 1));
     *choice = (tw_choice){ child->problem, .once = reads_only_constants(child->problem) };
     for (int i = 0; i < (child->solver ? 1 : filter->solver_count); i++) {
-        const tw_solver *solver = child->solver ? child->solver : filter->solvers[i];
+        const tw_solver *solver = child->solver ? child->solver : &filter->solvers[i];
         const tw_offers *offers;
+        if (!child->solver && !tw_is_own(solver))
+            continue;
         TW_TRY(ask(s, solver, child->problem, TW_NONE, &offers));
         for (const tw_candidate *c = offers->candidates;
              offers->count && c < offers->candidates + offers->count; c++)
@@ -100,13 +104,14 @@ static tw_status solve_children(const selector *s, const tw_choice *choice, tw_o
 static int place_in_list(const selector *s, const tw_choice *choice, int solver,
                          const tw_candidate *candidate) {
     const tw_filter *filter = &s->program->filter;
-    const int place = tw_filter_place(filter, solver, candidate);
-    const bool is_incidental = choice->problem->product_count == 0 && s->job->bound->product_count > 0;
+    const int place = tw_filter_place(filter, solver, candidate, false);
+    const bool is_incidental = choice->problem->product_count == 0 && s->job->bound->product_count > 0 &&
+                               tw_is_own(&filter->solvers[solver]);
     return place == TW_NONE && is_incidental ? filter->pattern_count : place;
 }
 
 static tw_status consult(const selector *s, tw_choice *choice, int solver, int first_buffer) {
-    tw_objection objection = { s->program->filter.solvers[solver], "not in the solver list",
+    tw_objection objection = { &s->program->filter.solvers[solver], "not in the solver list",
                                .is_listed = place_in_list(s, choice, solver, NULL) != TW_NONE };
     const int options_before = choice->option_count;
     const tw_offers *offers = &(tw_offers){ 0 };

@@ -17,8 +17,10 @@ void *tw_offers_keep(tw_offers *offers, const void *data, size_t bytes) {
 
 void tw_offer(tw_offers *offers, const tw_candidate *candidate) {
     offers->failed = offers->failed || TW_GROW(offers->arena, offers->candidates, offers->count) != TW_OK;
-    if (!offers->failed)
-        offers->candidates[offers->count++] = *candidate;
+    if (offers->failed)
+        return;
+    offers->candidates[offers->count] = *candidate;
+    offers->candidates[offers->count++].solver = offers->solver;
 }
 
 bool tw_object(tw_offers *offers, const char *format, ...) {

@@ -34,6 +34,6 @@ if(CMAKE_CXX_COMPILER OR DEFINED ENV{CI})
     add_header_test(header_as_cpp header_user.cpp)
 endif()
 
-add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DHEADER=${PROJECT_SOURCE_DIR}/include/tilewright.h
+add_test(NAME exports COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DINCLUDE=${PROJECT_SOURCE_DIR}/include
          -DLIBRARY=$<TARGET_FILE:tilewright_shared> -DARCHIVE=$<TARGET_FILE:tilewright_static>
          -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)

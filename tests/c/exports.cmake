@@ -1,4 +1,4 @@
-# Fails unless LIBRARY exports exactly the functions that HEADER declares, and every global name in ARCHIVE
+# Fails unless LIBRARY exports exactly the functions that INCLUDE declares, and every global name in ARCHIVE
 # starts with tw_. Run with `cmake -P`.
 function(list_symbols result)
     execute_process(COMMAND ${NM} --extern-only --defined-only ${ARGN} OUTPUT_VARIABLE listing)
@@ -8,7 +8,9 @@ function(list_symbols result)
     set(${result} ${names} PARENT_SCOPE)
 endfunction()
 
-file(READ ${HEADER} text)
+file(READ ${INCLUDE}/tilewright.h text)
+file(READ ${INCLUDE}/tilewright/plugin.h plugin_text)
+string(APPEND text "${plugin_text}")
 string(REGEX MATCHALL "\nTW_API [^(]+" declared "${text}")
 list(TRANSFORM declared REPLACE ".*[ *]" "")
 list(SORT declared)

@@ -55,9 +55,10 @@ static tw_status elapsed(tw_device *device, void *start, void *end, double *seco
 
 static tw_status finish(tw_device *device, void *stream) { return TW_OK; }
 
-static tw_status outside_capture(tw_device *device, void *stream, tw_status (*work)(void *, void *),
-                                 void *argument) {
-    return work(argument, stream);
+static bool capturing(tw_device *device, void *stream) { return false; }
+
+static tw_status aside(tw_device *device, tw_status (*work)(void *, void *), void *argument) {
+    return work(argument, NULL);
 }
 
 static tw_device host = {
@@ -73,7 +74,8 @@ static tw_device host = {
     .elapsed = elapsed,
     .forget = release,
     .finish = finish,
-    .outside_capture = outside_capture,
+    .capturing = capturing,
+    .aside = aside,
 };
 
 /* The machine is read once. A bad setting is read again, so that every call reports it. */

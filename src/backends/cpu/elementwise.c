@@ -89,7 +89,8 @@ static tw_candidate candidate_for(const tw_problem *p, const tw_target *target, 
     };
 }
 
-static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                    tw_offers *offers) {
     if (p->product_count > 0) {
         tw_object(offers, "takes no products");
         return;

@@ -122,7 +122,8 @@ static tw_team team_for(const tw_problem *p, const tw_target *target, int thread
     return (tw_team){ work, threads, tw_batches(p) * count_panels(p, tw_isa_of(target)) };
 }
 
-static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                    tw_offers *offers) {
     const double bytes = tw_problem_bytes(p);
     const int threads = tw_worthwhile_threads(bytes / tw_bytes_per_second(target, 1, bytes), target);
     const tw_team team = team_for(p, target, threads);

@@ -91,7 +91,8 @@ static void offer_teams(const tw_problem *p, const tw_target *target, tw_packing
     }
 }
 
-static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                    tw_offers *offers) {
     if (!applies(p, offers))
         return;
     tw_candidate candidate = prepack_constants(p, target, offers);

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/nvrtc.h"
 #include "base/lock.h"
+#include "base/settings.h"
 #include "base/stats.h"
 #include "jit/cache.h"
 #include "jit/files.h"
@@ -47,26 +48,37 @@ static tw_status keep_in_memory(tw_digest key, char *compiled, size_t bytes, con
     return TW_OK;
 }
 
-static tw_status compile_afresh(const char *source, int architecture, void **compiled, size_t *bytes) {
+static tw_status compile_afresh(const tw_solver *solver, const tw_target *target, const char *source,
+                                const char *const *options, void **compiled, size_t *bytes) {
+    if (target->is_strict)
+        return TW_FAIL(TW_FAILED,
+                       "strict mode: this %s kernel for sm_%d is not in the cache. `tilewright cache build` "
+                       "compiles ahead",
+                       solver->name, target->architecture);
+    if (solver->compile_s > 0)
+        tw_notify("compiling a %s kernel, which takes about %.0f s; it is then cached", solver->name,
+                  solver->compile_s);
     tw_text whole = { 0 };
     tw_expand_includes(source, &whole);
     tw_status status = tw_text_status(&whole);
     if (status == TW_OK)
-        status = tw_nvrtc_compile(whole.data, architecture, compiled, bytes);
+        status = tw_nvrtc_compile(whole.data, target->architecture, options, compiled, bytes);
     tw_text_free(&whole);
     return status;
 }
 
 /* No lock is held while compiling: two threads may do the same work, but neither waits for another's. */
-tw_status tw_cuda_compile(const tw_candidate *candidate, const tw_target *target, const char *source,
-                          const tw_binary **binary) {
+tw_status tw_cuda_compile_with(const tw_candidate *candidate, const tw_target *target, const char *source,
+                               const char *const *options, const char *version, const tw_binary **binary) {
     const tw_nvrtc_info *compiler;
     TW_TRY(tw_load_nvrtc(&compiler));
     tw_digest key = tw_embedded_digest();
     tw_digest_add_string(&key, TW_VERSION); /* stands for the compiler's options, and an entry's layout */
     tw_digest_add_integer(&key, compiler->major * 1000 + compiler->minor);
     tw_digest_add_integer(&key, target->architecture);
+    tw_digest_add_string(&key, version);
     tw_digest_add_string(&key, source);
+    tw_digest_add_integer(&key, tw_fresh_start());
 
     size_t bytes = 0;
     *binary = find_in_memory(key);
@@ -74,11 +86,16 @@ tw_status tw_cuda_compile(const tw_candidate *candidate, const tw_target *target
     if (*binary || compiled) {
         tw_count(TW_CACHE_HITS);
     } else {
-        TW_TRY(compile_afresh(source, target->architecture, &compiled, &bytes));
+        TW_TRY(compile_afresh(candidate->solver, target, source, options, &compiled, &bytes));
         tw_count(TW_COMPILES);
         tw_cache_write(key, compiled, bytes);
     }
     return compiled ? keep_in_memory(key, compiled, bytes, binary) : TW_OK;
+}
+
+tw_status tw_cuda_compile(const tw_candidate *candidate, const tw_target *target, const char *source,
+                          const tw_binary **binary) {
+    return tw_cuda_compile_with(candidate, target, source, NULL, "", binary);
 }
 
 int tw_spilled_bytes(const tw_binary *binary) {

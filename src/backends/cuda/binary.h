@@ -7,6 +7,11 @@
 tw_status tw_cuda_compile(const tw_candidate *candidate, const tw_target *target, const char *source,
                           const tw_binary **binary);
 
+/* The same for a source that includes another project's headers. `options` ends with NULL, and `version`
+ * stands for them and for those headers in the cache's key. */
+tw_status tw_cuda_compile_with(const tw_candidate *candidate, const tw_target *target, const char *source,
+                               const char *const *options, const char *version, const tw_binary **binary);
+
 /* What ptxas reported. */
 int tw_spilled_bytes(const tw_binary *binary);
 bool tw_lost_pipelining(const tw_binary *binary);

@@ -100,7 +100,8 @@ static tw_status mark(tw_device *device, void *stream, void **event) {
 }
 
 static tw_status await(tw_device *device, void *event, void *stream, bool *happened) {
-    const unsigned result = tw_cuda.cuEventQuery(event);
+    const unsigned mode = tw_cuda_relax_capture(), result = tw_cuda.cuEventQuery(event);
+    tw_cuda_restore_capture(mode);
     *happened = result == 0;
     return result == TW_CUDA_ERROR_NOT_READY ? TW_CUDA_CALL(cuStreamWaitEvent, stream, event, 0)
                                              : tw_cuda_status("cuEventQuery", result);
@@ -116,6 +117,11 @@ static tw_status elapsed(tw_device *device, void *start, void *end, double *seco
 
 static tw_status finish(tw_device *device, void *stream) { return TW_CUDA_CALL(cuStreamSynchronize, stream); }
 
+static bool capturing(tw_device *device, void *stream) {
+    unsigned state = 0;
+    return tw_cuda.cuStreamIsCapturing(stream, &state) != 0 || state != 0;
+}
+
 static tw_status work_aside(tw_device *device, tw_status (*work)(void *, void *), void *argument) {
     struct CUstream_st *side;
     TW_TRY(TW_CUDA_CALL(cuStreamCreate, &side, TW_CU_STREAM_NON_BLOCKING));
@@ -126,12 +132,9 @@ static tw_status work_aside(tw_device *device, tw_status (*work)(void *, void *)
     return status;
 }
 
-static tw_status outside_capture(tw_device *device, void *stream, tw_status (*work)(void *, void *),
-                                 void *argument) {
-    unsigned capturing;
-    TW_TRY(TW_CUDA_CALL(cuStreamIsCapturing, stream, &capturing));
+static tw_status aside(tw_device *device, tw_status (*work)(void *, void *), void *argument) {
     const unsigned mode = tw_cuda_relax_capture();
-    const tw_status status = capturing ? work_aside(device, work, argument) : work(argument, stream);
+    const tw_status status = work_aside(device, work, argument);
     tw_cuda_restore_capture(mode);
     return status;
 }
@@ -182,7 +185,8 @@ static tw_status set_up(gpu *self, int index) {
         .elapsed = elapsed,
         .forget = forget,
         .finish = finish,
-        .outside_capture = outside_capture,
+        .capturing = capturing,
+        .aside = aside,
     };
     return TW_OK;
 }

@@ -1,16 +1,17 @@
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for dladdr
 #include "backends/cuda/nvrtc.h"
 
 #include <dlfcn.h>
-#include <glob.h>
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "backends/cuda/driver.h"
+#include "base/search.h"
+#include "base/settings.h"
 
-enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, PATH_BYTES = 1200 };
+enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13, PATH_BYTES = 1200, MAX_OPTIONS = 16 };
 
 static struct {
     TW_NVRTC_FUNCTIONS(TW_CUDA_POINTER)
@@ -18,13 +19,6 @@ static struct {
 
 static tw_nvrtc_info found;
 static int newest_usable; /* a driver cannot load what a later major version compiled */
-
-/* The folder of the library or program that holds `address`; empty if that is not known. */
-static void folder_of(const void *address, char *folder, size_t size) {
-    Dl_info info;
-    const char *slash = dladdr(address, &info) && info.dli_fname ? strrchr(info.dli_fname, '/') : NULL;
-    snprintf(folder, size, "%.*s", slash ? (int)(slash - info.dli_fname) : 0, slash ? info.dli_fname : "");
-}
 
 static bool try_file(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -35,7 +29,7 @@ static bool try_file(const char *path) {
     nvrtc.nvrtcVersion(&found.major, &found.minor);
     /* NVRTC opens its builtins by bare name, which finds a wheel's only if they are loaded already. */
     char builtins[PATH_BYTES];
-    folder_of(*(void **)&nvrtc.nvrtcVersion, found.folder, sizeof found.folder);
+    tw_folder_of(*(void **)&nvrtc.nvrtcVersion, found.folder, sizeof found.folder);
     snprintf(builtins, sizeof builtins, "%s/libnvrtc-builtins.so.%d.%d", found.folder, found.major,
              found.minor);
     dlopen(builtins, RTLD_NOW | RTLD_LOCAL);
@@ -53,30 +47,13 @@ static bool try_folder(const char *folder) {
     return false;
 }
 
-/* NVIDIA's wheels, as seen from a Python package, from its lib or bin folder, or from an environment's. */
-static bool try_wheels(void) {
-    static const char *const routes[] = { "..", "../..", "../lib/python3*/site-packages" };
-    char own[sizeof found.folder], pattern[PATH_BYTES];
-    folder_of(&found, own, sizeof own);
-    bool loaded = false;
-    for (int i = 0; *own && i < TW_COUNT(routes) && !loaded; i++) {
-        glob_t folders = { 0 };
-        snprintf(pattern, sizeof pattern, "%s/%s/nvidia/cu*/lib", own, routes[i]);
-        glob(pattern, 0, NULL, &folders);
-        for (size_t j = 0; j < folders.gl_pathc && !loaded; j++)
-            loaded = try_folder(folders.gl_pathv[j]);
-        globfree(&folders);
-    }
-    return loaded;
-}
-
 static void load(void) {
-    const char *named = getenv("TILEWRIGHT_NVRTC_DIR");
+    const char *named = tw_setting("TILEWRIGHT_NVRTC_DIR");
     newest_usable =
         tw_load_cuda_driver() == TW_OK ? (int)tw_min(tw_cuda.version / 1000, NEWEST_MAJOR) : NEWEST_MAJOR;
-    if (named && *named)
+    if (named)
         try_folder(named);
-    else if (!try_wheels() && !try_folder(""))
+    else if (!tw_search_packages("nvidia/cu*/lib", try_folder) && !try_folder(""))
         try_folder("/usr/local/cuda/lib64");
 }
 
@@ -115,20 +92,24 @@ static tw_status collect(struct _nvrtcProgram *program, bool compiled, void **re
     return TW_OK;
 }
 
-tw_status tw_nvrtc_compile(const char *source, int architecture, void **result, size_t *bytes) {
+tw_status tw_nvrtc_compile(const char *source, int architecture, const char *const *more_options,
+                           void **result, size_t *bytes) {
     char target[32];
     snprintf(target, sizeof target, "-arch=sm_%d%s", architecture, architecture == 90 ? "a" : "");
-    /* The last two came with 12.4 and 12.9. NVRTC's own cache is off because its hits have no report. */
-    const char *const options[] = { target,         "-std=c++17",         "-default-device",
-                                    "--fmad=false", "--ptxas-options=-v", "--minimal",
-                                    "--no-cache" };
-    const int option_count =
-        TW_COUNT(options) - (found.major == 12 ? (found.minor < 4) + (found.minor < 9) : 0);
+    const char *options[MAX_OPTIONS] = { target, "-std=c++17", "-default-device", "--fmad=false",
+                                         "--ptxas-options=-v" };
+    int count = 5;
+    if (found.major > 12 || found.minor >= 9)
+        options[count++] = "--no-cache"; /* its hits would come with no report */
+    if (!more_options && (found.major > 12 || found.minor >= 4))
+        options[count++] = "--minimal";
+    while (more_options && *more_options && count < MAX_OPTIONS)
+        options[count++] = *more_options++;
     struct _nvrtcProgram *program;
     if (nvrtc.nvrtcCreateProgram(&program, source, "tilewright.cu", 0, NULL, NULL) != 0)
         return TW_OUT_OF_MEMORY();
     const tw_status status =
-        collect(program, nvrtc.nvrtcCompileProgram(program, option_count, options) == 0, result, bytes);
+        collect(program, nvrtc.nvrtcCompileProgram(program, count, options) == 0, result, bytes);
     nvrtc.nvrtcDestroyProgram(&program);
     return status;
 }

@@ -26,5 +26,7 @@ typedef struct {
 tw_status tw_load_nvrtc(const tw_nvrtc_info **info);
 
 /* Compiles whole source for a compute capability such as 90. `*result`, for free(), is the cubin, then the
- * compiler's report and its terminator, and last the cubin's size as a uint64_t. */
-tw_status tw_nvrtc_compile(const char *source, int architecture, void **result, size_t *bytes);
+ * compiler's report and its terminator, and last the cubin's size as a uint64_t. `more_options` ends with
+ * NULL; it is NULL itself for a source that needs no headers. */
+tw_status tw_nvrtc_compile(const char *source, int architecture, const char *const *more_options,
+                           void **result, size_t *bytes);

@@ -41,7 +41,8 @@ static tw_cost cost_without_products(const tw_problem *p, const tw_target *targe
     };
 }
 
-static void propose_general(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+static void propose_general(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                            tw_offers *offers) {
     if (p->product_count == 0) {
         tw_object(offers, "there is no product");
         return;
@@ -57,7 +58,8 @@ static void propose_general(const tw_problem *p, const tw_target *target, tw_off
 }
 
 /* Wide strips pay only if they are stored whole: scattered, neighbouring threads should store neighbours. */
-static void propose_elementwise(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+static void propose_elementwise(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                                tw_offers *offers) {
     if (p->product_count > 0) {
         tw_object(offers, "there is a product");
         return;

@@ -1,7 +1,7 @@
 /* The generated head of a kernel's source: named parameters, and the epilogue in CUDA. */
 #pragma once
 #include "jit/tolerance.h"
-#include "solver/device.h"
+#include "solver/solver.h"
 
 void tw_define_integer(tw_text *source, const char *name, int64_t value);
 

@@ -93,7 +93,8 @@ static tw_cost estimate(const tw_problem *p, const tw_target *target, const tw_w
     };
 }
 
-void tw_wgmma_propose(const tw_problem *given, const tw_target *target, tw_offers *offers) {
+void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
+                      tw_offers *offers) {
     if (!applies(given, target, offers))
         return;
     tw_candidate candidate = { given };

@@ -101,7 +101,8 @@ static void free_kernel(tw_kernel *kernel) {
     free(kernel);
 }
 
-static void propose(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                    tw_offers *offers) {
     const double elements = (double)(tw_batches(p) * tw_rows(p) * tw_columns(p));
     const double sums = tw_problem_flops(p) / 2 * SECONDS_PER_TERM,
                  nodes = elements * p->node_count * SECONDS_PER_NODE;
