@@ -1,5 +1,5 @@
 /* Counting cores and caches, on system files that the tests write themselves. */
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <ftw.h>
 #include <sched.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The thread pool: every task runs once, whatever else the process does meanwhile. */
-#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -21,6 +21,7 @@ static const tw_context own_pool = { sizeof own_pool };
 /* Stands in for the system's, to count threads and to refuse them. */
 static _Atomic int threads_made, most_threads = INT32_MAX;
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
                    void *argument) {
     int (*real)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
@@ -64,13 +65,12 @@ static bool runs_side_by_side(int count) {
     return pthread_equal(m.threads[0], pthread_self());
 }
 
-/* The child leaves through exit, which dismisses its workers. */
 static bool holds_in_child(bool (*test)(void)) {
     fflush(stdout);
     const pid_t child = fork();
     if (child == 0) {
         alarm(PATIENCE_S);
-        exit(!test());
+        _exit(!test());
     }
     int status;
     return waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 0;

@@ -94,13 +94,11 @@ static tw_status open_host(int index, tw_device **device) {
 /* An instruction set's name stands for this machine's threads and caches, with that set. */
 static bool describe(const char *name, tw_target *target) {
     const bool is_host = strcmp(name, "cpu") == 0;
-    if (!is_host && !tw_set_isa(target, name))
-        return false;
     tw_device *device;
     if (open_host(0, &device) == TW_OK)
         *target = device->target;
-    else if (tw_find_cpu(target) != TW_OK && is_host)
-        return tw_set_isa(target, "portable");
+    else
+        *target = tw_usual_cpu;
     return is_host || tw_set_isa(target, name);
 }
 

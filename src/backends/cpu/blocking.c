@@ -28,8 +28,7 @@ enum {
 static bool is_read_by_rows(const tw_problem *p, const tw_target *target, int product) {
     const tw_operand *b = &p->products[product].b;
     const double span = (double)p->depth * (double)tw_abs(b->depth_stride) * sizeof(float);
-    return p->tensors[b->tensor].role != TW_CONSTANT &&
-           tw_abs(tw_column_stride(p, b->tensor)) < tw_abs(b->depth_stride) &&
+    return !tw_is_prepacked(p, b) && tw_abs(tw_column_stride(p, b->tensor)) < tw_abs(b->depth_stride) &&
            span * p->product_count > (double)target->l2_bytes / 2;
 }
 

@@ -35,9 +35,9 @@ static void compute_blocks(tw_interpreter *interpreter, int64_t first, int64_t e
         const int64_t row = block / across % down * size.rows, column = block % across * size.columns;
         if (block == first || (row == 0 && column == 0))
             tw_interpreter_enter_batch(interpreter, block / across / down);
-        tw_interpret(
-            interpreter, row, column,
-            (tw_block_size){ tw_min(size.rows, rows - row), tw_min(size.columns, columns - column) });
+        tw_interpreter_enter_block(interpreter, row, column);
+        const tw_block_size part = { tw_min(size.rows, rows - row), tw_min(size.columns, columns - column) };
+        tw_interpret(interpreter, 0, part);
     }
 }
 

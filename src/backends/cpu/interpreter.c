@@ -1,12 +1,8 @@
 #include "backends/cpu/interpreter.h"
 
-static tw_block block_at(const tw_interpreter *self, const tw_spot *spot) {
-    return (tw_block){ self->origins[spot->origin] + spot->offset, spot->row_stride, spot->column_stride };
-}
-
 static void spread(const tw_interpreter *self, const tw_scalar *scalar) {
     const tw_epilogue *e = self->epilogue;
-    const tw_block row = block_at(self, &scalar->spot);
+    const tw_block row = tw_block_at(self, &scalar->spot);
     tw_store(row.data, scalar->type,
              scalar->buffer == TW_NONE ? scalar->literal : self->buffers[scalar->buffer]);
     scalar->copy(&(tw_pass){ 1, tw_min(e->size.columns, tw_columns(e->problem)), row, { { row.data } } });
@@ -31,22 +27,26 @@ void tw_interpreter_enter_batch(tw_interpreter *self, int64_t batch) {
     }
 }
 
-void tw_interpret(tw_interpreter *self, int64_t row, int64_t column, tw_block_size size) {
+void tw_interpreter_enter_block(tw_interpreter *self, int64_t row, int64_t column) {
     const tw_epilogue *e = self->epilogue;
     for (int t = 0; t < e->problem->tensor_count; t++)
         if (self->matrices[t])
             self->origins[t] =
                 self->matrices[t] + row * e->tensors[t].row_stride + column * e->tensors[t].column_stride;
+}
+
+void tw_interpret(const tw_interpreter *self, int first, tw_block_size size) {
+    const tw_epilogue *e = self->epilogue;
     tw_pass pass;
     pass.columns = size.columns;
-    for (const tw_instruction *step = e->instructions; step < e->instructions + e->instruction_count;
+    for (const tw_instruction *step = e->instructions + first; step < e->instructions + e->instruction_count;
          step++) {
         pass.rows = step->out.row_stride ? size.rows : 1;
         pass.from = step->from;
         pass.to = step->to;
-        pass.out = block_at(self, &step->out);
+        pass.out = tw_block_at(self, &step->out);
         for (int i = 0; i < step->arity; i++)
-            pass.in[i] = block_at(self, &step->in[i]);
+            pass.in[i] = tw_block_at(self, &step->in[i]);
         step->loop(&pass);
     }
 }

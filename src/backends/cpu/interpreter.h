@@ -14,5 +14,12 @@ void tw_interpreter_start(tw_interpreter *self, const tw_epilogue *epilogue, con
                           void *scratch);
 void tw_interpreter_enter_batch(tw_interpreter *self, int64_t batch);
 
-/* Computes and stores the block that starts at this element of the current batch. */
-void tw_interpret(tw_interpreter *self, int64_t row, int64_t column, tw_block_size size);
+/* Moves to the block that starts at this element of the current batch. */
+void tw_interpreter_enter_block(tw_interpreter *self, int64_t row, int64_t column);
+
+static inline tw_block tw_block_at(const tw_interpreter *self, const tw_spot *spot) {
+    return (tw_block){ self->origins[spot->origin] + spot->offset, spot->row_stride, spot->column_stride };
+}
+
+/* Runs the instructions from `first` on, which compute and store the current block. */
+void tw_interpret(const tw_interpreter *self, int first, tw_block_size size);

@@ -23,6 +23,16 @@ typedef struct {
 
 typedef void tw_loop(const tw_pass *pass);
 
+enum { TW_MOST_FINISHING_STEPS = 6 };
+
+/* What is done to finished sums while they are still in registers. Each step adds, multiplies, or takes
+ * the minimum or maximum, with the sums on the left. Every block is dense rows of f32. */
+typedef struct {
+    int step_count;
+    const tw_op *ops;
+    tw_block operands[TW_MOST_FINISHING_STEPS], out;
+} tw_finish;
+
 /* For a few rows i, and every column j of `vectors` whole vectors:
  *
  *     sum = resumes ? sums[i][j] : 0;  for each k < depth, in order, sum += a[i][k] * b[k][j]
@@ -34,6 +44,7 @@ typedef struct {
     int64_t a_row_stride, b_depth_stride, b_panel_stride;
     int64_t depth, vectors;
     bool resumes;
+    const tw_finish *finish; /* NULL stores the sums as they are, in `sums` */
     /* Memory to prefetch meanwhile: a stream for each panel, as far apart as B's, that moves on by
      * `ahead_step` bytes for each k. It need not be readable. */
     uintptr_t ahead;

@@ -21,6 +21,7 @@ void tw_pack_panels(const tw_isa *isa, const tw_source *from, float *to, int64_t
 int64_t tw_panel_width(const tw_isa *isa, int64_t columns);
 
 /* Asks for a constant B to be packed whole, by a child that is the same for any number of rows, and makes
- * `b` (a copy of its tensor in `p`) describe the result. Only its batch strides then mean anything. */
+ * `b` (a copy of its tensor in `p`) describe the result. Only its batch strides then say where anything is.
+ */
 tw_child tw_prepack(const tw_problem *p, const tw_operand *operand, const tw_isa *isa, tw_offers *offers,
                     tw_tensor_info *b);

@@ -27,10 +27,6 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
     return true;
 }
 
-static bool is_constant(const tw_problem *p, const tw_operand *operand) {
-    return tensor_of(p, operand)->role == TW_CONSTANT;
-}
-
 static bool can_read_a_in_place(const tw_problem *p) {
     const tw_operand *a = &p->products[0].a;
     return tensor_of(p, a)->type == TW_F32 && (a->depth_stride == 1 || p->depth == 1);
@@ -39,7 +35,8 @@ static bool can_read_a_in_place(const tw_problem *p) {
 static bool can_read_b_in_place(const tw_problem *p) {
     for (int i = 0; i < p->product_count; i++) {
         const tw_operand *b = &p->products[i].b;
-        if (!is_constant(p, b) && (tensor_of(p, b)->type != TW_F32 || tw_column_stride(p, b->tensor) != 1))
+        if (!tw_is_prepacked(p, b) &&
+            (tensor_of(p, b)->type != TW_F32 || tw_column_stride(p, b->tensor) != 1))
             return false;
     }
     return true;
@@ -52,7 +49,7 @@ static tw_candidate prepack_constants(const tw_problem *p, const tw_target *targ
     tw_tensor_info *tensors = tw_offers_keep(offers, p->tensors, (size_t)p->tensor_count * sizeof *tensors);
     for (int i = 0; tensors && i < p->product_count; i++) {
         const tw_operand *b = &p->products[i].b;
-        if (is_constant(p, b))
+        if (tw_is_prepacked(p, b))
             candidate.children[candidate.child_count++] =
                 tw_prepack(p, b, tw_isa_of(target), offers, &tensors[b->tensor]);
     }

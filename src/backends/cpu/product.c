@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 
+#include "backends/cpu/fold.h"
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/pack.h"
 #include "base/machine.h"
@@ -28,6 +29,7 @@ typedef struct {
     tw_kernel kernel;
     tw_team team;
     tw_epilogue epilogue;
+    tw_fold fold;
     const tw_isa *isa;
     tw_blocking blocking;
     scratch_sizes sizes;
@@ -45,6 +47,7 @@ typedef struct {
     const tw_problem *problem;
     float *sums, *packed_a, *packed_b;
     range rows, columns, terms;
+    tw_finish finish;
     tw_interpreter interpreter;
 } walker;
 
@@ -156,7 +159,7 @@ static void aim_prefetch(const walker *w, int product, range group, tw_strip *st
 
 /* The loops */
 
-/* Seven or eight rows are better as two halves than as a whole tile and a sliver. */
+/* The last rows are better as two halves than as a whole tile and a sliver. */
 static int64_t strip_height(int64_t rows_left) {
     if (rows_left > TW_TILE_ROWS && rows_left < 2 * (int64_t)TW_TILE_ROWS)
         return (rows_left + 1) / 2;
@@ -175,34 +178,54 @@ static void enter_group(const walker *w, int product, range group, tw_strip *str
     aim_prefetch(w, product, group, strip);
 }
 
+static void multiply_strip(const walker *w, int64_t height, const tw_strip *strips) {
+    for (int i = 0; i < w->problem->product_count; i++)
+        w->kernel->isa->loops->multiply[height](&strips[i]);
+}
+
+/* The tile works in whole vectors, so it may touch tensors only if the strip is made of those. */
+static void finish_strip(walker *w, range rows, range group, tw_strip *strips) {
+    const tw_fold *fold = &w->kernel->fold;
+    tw_interpreter *interpreter = &w->interpreter;
+    tw_interpreter_enter_block(interpreter, rows.first, group.first);
+    for (int i = 0; i < w->problem->product_count; i++)
+        interpreter->origins[TW_AT_SUMS + i] = (char *)strips[i].sums;
+    const int folded = strips->vectors * w->kernel->isa->lanes == group.count ? fold->instruction_count : 0;
+    if (folded) {
+        w->finish.out = tw_block_at(interpreter, &fold->out);
+        for (int i = 0; i < fold->step_count; i++)
+            w->finish.operands[i] = tw_block_at(interpreter, &fold->operands[i]);
+        strips->finish = &w->finish;
+    }
+    multiply_strip(w, rows.count, strips);
+    tw_interpret(interpreter, folded, (tw_block_size){ rows.count, group.count });
+}
+
 static void multiply_group(walker *w, range group, const tw_strip *wholes) {
     const int products = w->problem->product_count;
-    tw_strip strips[TW_MAX_PRODUCTS];
-    for (int i = 0; i < products; i++) {
-        strips[i] = wholes[i];
+    tw_strip strips[TW_MAX_PRODUCTS] = { wholes[0], wholes[1] };
+    for (int i = 0; i < products; i++)
         enter_group(w, i, group, &strips[i]);
-    }
     for (int64_t row = 0, height; row < w->rows.count; row += height) {
         height = strip_height(w->rows.count - row);
-        for (int i = 0; i < products; i++) {
-            tw_strip *strip = &strips[i];
-            strip->a = wholes[i].a + row * strip->a_row_stride;
-            w->kernel->isa->loops->multiply[height](strip);
-            w->interpreter.origins[TW_AT_SUMS + i] = (char *)strip->sums;
+        for (int i = 0; i < products; i++)
+            strips[i].a = wholes[i].a + row * wholes[i].a_row_stride;
+        if (end_of(w->terms) == w->problem->depth)
+            finish_strip(w, (range){ w->rows.first + row, height }, group, strips);
+        else
+            multiply_strip(w, height, strips);
+        for (tw_strip *strip = strips; strip < strips + products; strip++) {
             strip->sums += w->kernel->keeps_sums ? height * TW_GROUP_COLUMNS : 0;
             strip->ahead += (uintptr_t)(strip->ahead_step * strip->depth);
         }
-        if (end_of(w->terms) == w->problem->depth)
-            tw_interpret(&w->interpreter, w->rows.first + row, group.first,
-                         (tw_block_size){ height, group.count });
     }
 }
 
 static void multiply_block(walker *w) {
-    tw_strip with_a = { .depth = w->terms.count, .resumes = w->terms.first > 0 }, wholes[TW_MAX_PRODUCTS];
+    tw_strip with_a = { .depth = w->terms.count, .resumes = w->terms.first > 0 };
     fetch_a(w, &with_a);
+    tw_strip wholes[TW_MAX_PRODUCTS] = { with_a, with_a };
     for (int i = 0; i < w->problem->product_count; i++) {
-        wholes[i] = with_a;
         wholes[i].sums = w->sums + i * w->kernel->sizes.sums;
         fetch_b(w, i, &wholes[i]);
     }
@@ -226,6 +249,8 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
     walker w; /* not zeroed: its interpreter is large */
     w.kernel = self;
     w.problem = p;
+    w.finish.step_count = self->fold.step_count;
+    w.finish.ops = self->fold.ops;
     w.sums = scratch;
     w.packed_a = w.sums + p->product_count * self->sizes.sums;
     w.packed_b = w.packed_a + self->sizes.a;
@@ -291,9 +316,11 @@ tw_status tw_product_bind(const tw_problem *p, const tw_isa *isa, const tw_block
                               .row_blocks = tw_ceil_div(tw_rows(p), blocking->rows),
                               .column_blocks = tw_ceil_div(tw_columns(p), blocking->columns) };
     const tw_status status = tw_epilogue_compile(p, isa->loops, TW_STRIP_SIZE, &self->epilogue);
-    if (status == TW_OK)
-        *kernel = &self->kernel;
-    else
+    if (status != TW_OK) {
         free_kernel(&self->kernel);
-    return status;
+        return status;
+    }
+    self->fold = tw_find_fold(&self->epilogue, isa->loops);
+    *kernel = &self->kernel;
+    return TW_OK;
 }

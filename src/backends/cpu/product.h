@@ -16,9 +16,14 @@ typedef struct {
     tw_packing a, b;
 } tw_blocking;
 
-/* A constant B is always prepacked, even beside another product's that is not. */
+/* Every constant B is, unless it repeats one row or column, which packing would write out in full. */
+static inline bool tw_is_prepacked(const tw_problem *p, const tw_operand *b) {
+    return p->tensors[b->tensor].role == TW_CONSTANT && b->depth_stride && tw_column_stride(p, b->tensor);
+}
+
+/* Of two products, one may be prepacked and the other not. */
 static inline tw_packing tw_packing_of_b(const tw_problem *p, const tw_blocking *blocking, int product) {
-    return p->tensors[p->products[product].b.tensor].role == TW_CONSTANT ? TW_PREPACKED : blocking->b;
+    return tw_is_prepacked(p, &p->products[product].b) ? TW_PREPACKED : blocking->b;
 }
 
 /* The largest block that a product's epilogue is given. */

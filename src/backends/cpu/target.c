@@ -7,17 +7,24 @@
 
 #include "base/machine.h"
 
-/* No system reports these reliably, and estimates only rank candidates, so they are a typical server's. */
-#define CLOCK_HZ 3e9
-#define MEMORY_BYTES_PER_S 1e11
-#define MEMORY_BYTES_PER_CYCLE 6 /* the most that one core draws */
-#define L3_BYTES_PER_CYCLE 16
-#define L2_BYTES_PER_CYCLE 32
+/* The most that one core draws from each level. */
+enum { MEMORY_BYTES_PER_CYCLE = 6, L3_BYTES_PER_CYCLE = 16, L2_BYTES_PER_CYCLE = 32 };
 
-static const tw_caches usual_caches = { 32 << 10, 512 << 10, 8 << 20 };
+/* Worst first. A target's `architecture` is a place in this list. */
+static const tw_isa *const isas[] = { &tw_isa_portable, &tw_isa_avx2, &tw_isa_avx512 };
 
-/* Best first. A target's `architecture` is a place in this list. */
-static const tw_isa *const isas[] = { &tw_isa_avx512, &tw_isa_avx2, &tw_isa_portable };
+/* No system reports the two rates reliably, and estimates only rank candidates, so every CPU keeps these. */
+const tw_target tw_usual_cpu = {
+    .name = "portable",
+    .kind = TW_CPU,
+    .cores = 1,
+    .alignment = 1,
+    .clock_hz = 3e9,
+    .memory_bytes_per_s = 1e11,
+    .l1_bytes = 32 << 10,
+    .l2_bytes = 512 << 10,
+    .l3_bytes = 8 << 20,
+};
 
 /* The compiler's checks also ask whether the system saves the registers. */
 static bool is_usable(const tw_isa *isa) {
@@ -46,9 +53,9 @@ bool tw_set_isa(tw_target *target, const char *name) {
 }
 
 void tw_list_usable_isas(tw_text *text) {
-    for (int i = 0; i < TW_COUNT(isas); i++)
+    for (int i = TW_COUNT(isas) - 1; i >= 0; i--)
         if (is_usable(isas[i]))
-            tw_text_printf(text, "%s%s", isas[i]->name, i + 1 < TW_COUNT(isas) ? ", " : "");
+            tw_text_printf(text, "%s%s", isas[i]->name, i > 0 ? ", " : "");
 }
 
 static tw_status refuse_isa(const char *name, bool is_known) {
@@ -62,23 +69,22 @@ static tw_status refuse_isa(const char *name, bool is_known) {
 }
 
 static tw_status choose_isa(tw_target *target) {
-    const char *name = getenv("TILEWRIGHT_ISA");
-    for (int i = 0; !name || !*name; i++)
-        name = is_usable(isas[i]) ? isas[i]->name : NULL;
+    const tw_isa *best = &tw_isa_portable;
+    for (int i = 1; i < TW_COUNT(isas); i++)
+        best = is_usable(isas[i]) ? isas[i] : best;
+    const char *setting = getenv("TILEWRIGHT_ISA"), *name = setting && *setting ? setting : best->name;
     const bool is_known = tw_set_isa(target, name);
     return is_known && is_usable(tw_isa_of(target)) ? TW_OK : refuse_isa(name, is_known);
 }
 
 tw_status tw_find_cpu(tw_target *target) {
     const tw_caches caches = tw_find_caches("");
-    *target = (tw_target){ .kind = TW_CPU,
-                           .cores = 1,
-                           .alignment = 1,
-                           .clock_hz = CLOCK_HZ,
-                           .memory_bytes_per_s = MEMORY_BYTES_PER_S,
-                           .l1_bytes = caches.l1 > 0 ? caches.l1 : usual_caches.l1,
-                           .l2_bytes = caches.l2 > 0 ? caches.l2 : usual_caches.l2,
-                           .l3_bytes = caches.l3 > 0 ? caches.l3 : usual_caches.l3 };
+    *target = tw_usual_cpu;
+    if (caches.l1 > 0 && caches.l2 > 0) {
+        target->l1_bytes = caches.l1;
+        target->l2_bytes = caches.l2;
+        target->l3_bytes = caches.l3;
+    }
     TW_TRY(tw_count_threads(&target->cores));
     return choose_isa(target);
 }

@@ -3,8 +3,10 @@
 #include "backends/cpu/isa.h"
 #include "solver/solver.h"
 
-/* This machine, as TILEWRIGHT_ISA and TILEWRIGHT_THREADS set it. If either is bad, the rest is still filled
- * in. */
+/* One core of a typical server, with the portable instruction set. */
+extern const tw_target tw_usual_cpu;
+
+/* This machine, as TILEWRIGHT_ISA and TILEWRIGHT_THREADS set it. */
 tw_status tw_find_cpu(tw_target *target);
 /* Gives a target the named instruction set, which this machine need not have. False if there is none. */
 bool tw_set_isa(tw_target *target, const char *name);

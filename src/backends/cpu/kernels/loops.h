@@ -14,8 +14,8 @@
     X(DIV,       2, x / y)                                 \
     X(NEG,       1, -x)                                    \
     X(ABS,       1, magnitude(x))                          \
-    X(MINIMUM,   2, choose(is_nan(x), x, lesser(x, y)))    \
-    X(MAXIMUM,   2, choose(is_nan(x), x, greater(x, y)))   \
+    X(MINIMUM,   2, minimum(x, y))                         \
+    X(MAXIMUM,   2, maximum(x, y))                         \
     X(ROUND,     1, round_to_even(x))                      \
     X(LT,        2, (x < y) & 1)                           \
     X(LE,        2, (x <= y) & 1)                          \

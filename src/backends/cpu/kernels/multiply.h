@@ -13,6 +13,14 @@ enum {
 /* Its sizes are constants wherever these functions are inlined, so its sums live in registers. */
 typedef floats tile[TW_TILE_ROWS][BUSY_ACCUMULATORS];
 
+// clang-format off
+#define FOR_EACH_SUM(i, v) \
+    UNROLL \
+    for (int64_t i = 0; (i) < rows; (i)++) \
+        UNROLL \
+        for (int64_t v = 0; (v) < vectors; (v)++)
+// clang-format on
+
 /* Where vector `v` of a tile is, from the tile's first. */
 INLINE int64_t offset_in_b(const tw_strip *s, int64_t v) {
     return v / PANEL_VECTORS * s->b_panel_stride + v % PANEL_VECTORS * LANES;
@@ -45,22 +53,37 @@ INLINE void add_terms(const tw_strip *s, tile sums, int64_t first_vector, int ro
     } while (++a < end);
 }
 
+INLINE char *vector_at(tw_block block, int64_t row, int64_t v) {
+    return block.data + row * block.row_stride + v * (int64_t)sizeof(floats);
+}
+
+INLINE tw_block from_vector(tw_block block, int64_t v) {
+    return (tw_block){ vector_at(block, 0, v), block.row_stride };
+}
+
+INLINE void finish_step(tile sums, tw_op op, tw_block with, int rows, int vectors) {
+    if (op == TW_OP_ADD) {
+        FOR_EACH_SUM(i, v) { sums[i][v] += load(vector_at(with, i, v)); }
+    } else if (op == TW_OP_MUL) {
+        FOR_EACH_SUM(i, v) { sums[i][v] *= load(vector_at(with, i, v)); }
+    } else if (op == TW_OP_MINIMUM) {
+        FOR_EACH_SUM(i, v) { sums[i][v] = minimum(sums[i][v], load(vector_at(with, i, v))); }
+    } else {
+        FOR_EACH_SUM(i, v) { sums[i][v] = maximum(sums[i][v], load(vector_at(with, i, v))); }
+    }
+}
+
 INLINE void multiply_tile(const tw_strip *s, int64_t first_vector, int rows, int vectors) {
     tile sums;
-    float *const out = s->sums + first_vector * LANES;
-    UNROLL
-    for (int64_t i = 0; i < rows; i++) {
-        UNROLL
-        for (int64_t v = 0; v < vectors; v++)
-            sums[i][v] = s->resumes ? load(out + i * TW_GROUP_COLUMNS + v * LANES) : splat(0);
-    }
+    const tw_block kept = { (char *)(s->sums + first_vector * LANES), TW_GROUP_COLUMNS * sizeof(float) };
+    FOR_EACH_SUM(i, v) { sums[i][v] = s->resumes ? load(vector_at(kept, i, v)) : splat(0); }
     add_terms(s, sums, first_vector, rows, vectors);
-    UNROLL
-    for (int64_t i = 0; i < rows; i++) {
-        UNROLL
-        for (int64_t v = 0; v < vectors; v++)
-            store(out + i * TW_GROUP_COLUMNS + v * LANES, sums[i][v]);
-    }
+    const tw_finish *finish = s->finish;
+    for (int step = 0; finish && step < finish->step_count; step++)
+        finish_step(sums, finish->ops[step], from_vector(finish->operands[step], first_vector), rows,
+                    vectors);
+    const tw_block out = finish ? from_vector(finish->out, first_vector) : kept;
+    FOR_EACH_SUM(i, v) { store(vector_at(out, i, v), sums[i][v]); }
 }
 
 /* Few rows take several panels at once, to keep the multipliers busy. */

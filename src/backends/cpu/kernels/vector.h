@@ -51,6 +51,10 @@ INLINE floats choose(ints mask, floats yes, floats no) {
 }
 
 INLINE ints is_nan(floats x) { return x != x; } // NOLINT(misc-redundant-expression)
+/* These give NaN if either is NaN. */
+INLINE floats minimum(floats a, floats b) { return choose(is_nan(a), a, lesser(a, b)); }
+INLINE floats maximum(floats a, floats b) { return choose(is_nan(a), a, greater(a, b)); }
+
 INLINE floats magnitude(floats x) { return (floats)((ints)x & INT32_MAX); }
 /* `size` must have no sign of its own. */
 INLINE floats with_sign_of(floats x, floats size) { return (floats)((ints)size | ((ints)x & INT32_MIN)); }
