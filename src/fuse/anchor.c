@@ -80,6 +80,16 @@ static void anchor_elementwise(tw_cutter *c, const tw_term *term, const tw_fusio
     note->view = *view;
 }
 
+static int depth_of(const tw_cutter *c, const tw_term *term) {
+    const bool is_view = term->op == TW_OP_VIEW;
+    if (c->notes[term->id].anchor != TW_NONE || term->is_number || !(is_view || tw_is_elementwise(term->op)))
+        return 0;
+    int deepest = 0;
+    for (int i = 0; i < term->arg_count; i++)
+        deepest = (int)tw_max(deepest, c->notes[term->args[i]->id].depth);
+    return deepest + !is_view;
+}
+
 tw_status tw_anchor_terms(tw_cutter *c, const tw_fusion *fusions) {
     const tw_bound *bound = c->job->bound;
     TW_TRY(TW_NEW(c->arena, c->notes, bound->term_count));
@@ -99,6 +109,7 @@ tw_status tw_anchor_terms(tw_cutter *c, const tw_fusion *fusions) {
             anchor_view(c, term);
         else if (tw_is_elementwise(term->op) && note->stage != TW_NONE)
             anchor_elementwise(c, term, fusions);
+        note->depth = depth_of(c, term);
     }
     return TW_OK;
 }

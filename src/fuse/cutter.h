@@ -34,6 +34,7 @@ typedef struct {
     tw_view view;      /* where anchored: its coordinates, from the kernel's */
     tw_place place;    /* its buffer is TW_NONE until something asks for it in memory */
     int number_buffer;
+    int depth; /* the longest chain of unanchored elementwise terms that ends with it */
 } tw_note;
 
 typedef struct {

@@ -4,6 +4,10 @@
 
 #include "fuse/cutter.h"
 
+/* Long chains are cut at multiples of this depth, where they are narrow. Cutting only where a kernel fills
+ * up would strand a term at each level of the way down, each in a kernel that computes the chain again. */
+enum { BAND = 64 };
+
 typedef struct {
     const tw_term *term;
     tw_view view;
@@ -19,6 +23,7 @@ typedef struct {
     tw_node *nodes;
     int visit_count;
     visit *visits;
+    int band;                     /* of the term being stored */
     int owed_nodes, owed_tensors; /* promised to terms whose visit has begun or is still to come */
 } lowering;
 
@@ -109,6 +114,9 @@ static bool is_computed_here(const lowering *l, const tw_term *term) {
         return anchor == l->draft_index;
     if (!tw_is_elementwise(term->op))
         return false;
+    const int depth = l->cutter->notes[term->id].depth;
+    if (depth >= BAND / 2 && depth / BAND < l->band)
+        return false;
     /* Work on constants is done once, but a converted copy of one would save nothing. */
     const bool converts_input = term->op == TW_OP_CAST && term->args[0]->op == TW_OP_LOAD;
     if (term->is_constant && !l->draft->once && !converts_input)
@@ -176,6 +184,7 @@ static tw_status add_epilogue(lowering *l) {
             term = term->args[0]; /* the store rounds it */
         stores[i] = (tw_node){ TW_OP_STORE, order->place.type };
         l->owed_tensors -= 2;
+        l->band = l->cutter->notes[term->id].depth / BAND;
         TW_TRY(add_memory(l, order->place, view, &stores[i].index));
         TW_TRY(emit(l, term, view, &stores[i].args[0]));
     }

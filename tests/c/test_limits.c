@@ -102,9 +102,10 @@ static void counts(void) {
 
 static void sharing_does_not_multiply_the_work(void) {
     check_gives((pattern){ "", "x = (x + x) / 2;", "x", "", 2000 }, 1);
-    check_gives((pattern){ "", "x = (x + x.T) / 2;", "x", "", 300 }, 1);
+    check_gives((pattern){ "", "x = (x + x.T) / 2;", "x", "", 1500 }, 1);
     check_gives((pattern){ "", "x = minimum(x[::-1], x.T);", "x", "", 200 }, 1);
     check_gives((pattern){ "", "x = cat((x[2:], x[:2])) * 1;", "x", "", 300 }, 1);
+    check_gives((pattern){ "", "a = maximum(a, b); b = a * b;", "a", "", 2000 }, 1);
     check_gives((pattern){ "", "x = x; x = x;", "x", "", 5000 }, 1);
     check_gives((pattern){ "t = x;", "a=t;", "a", "", 16000 }, 1);
 }

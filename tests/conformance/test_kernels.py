@@ -47,6 +47,14 @@ def test_launches(device, data, text, launches):
     assert {kernel["solver"] for kernel in call.kernels() if kernel["products"]} <= {device.tuned_solver}
 
 
+def test_a_long_recurrence_is_cut_into_few_kernels(device, data):
+    text = "a = maximum(a, b) - 1; b = minimum(a, b) + 2;" * 100 + "a"
+    call = Call(device, text, {"a": data.integers("f32", 40), "b": data.integers("f32", 40)})
+    with counting() as counts:
+        call.run(call.compile())
+    assert 1 < counts["launches"] < 20
+
+
 def test_an_empty_result_launches_nothing(device, data):
     call = call_of(device, data, "relu(x @ w.T)", rows=0)
     with counting() as counts:
