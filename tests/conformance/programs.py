@@ -182,8 +182,10 @@ class Program:
         self.values[self.newest] = value
 
     def finish(self, result_count):
-        """The text, and the arguments of a Call."""
-        results = [self.newest, *(self.random.choice(list(self.values)) for _ in range(result_count - 1))]
+        """The text, and the arguments of a Call. Sometimes the first result is added to an input in place."""
+        in_place = len(self.inputs) < MAX_INPUTS and self.sometimes(0.2)
+        results = [self.newest + " + total" * in_place]
+        results += [self.random.choice(list(self.values)) for _ in range(result_count - 1)]
         text = "\n".join([*self.statements, ", ".join(results)])
         names = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
         inputs = {name: x for name, x in self.inputs.items() if name in names}
@@ -193,6 +195,10 @@ class Program:
             "out_dtype": self.random.choice(TYPES) if self.sometimes(0.15) else None,
             "out_layout": self.some_layout(),
         }
+        if in_place:
+            total = self.data.integers(self.dtypes[0], *self.values[self.newest].shape)
+            inputs["total"] = total.laid_out(self.some_layout())
+            arrangement |= {"overwrites": ["total"], "out_dtype": total.dtype}
         return text, inputs, arrangement
 
 

@@ -69,6 +69,14 @@ def test_integer_powers(device):
     check(device, "x ** y, i64(x) ** y", inputs, exact=True)
 
 
+@pytest.mark.parametrize("constants", [[], ["s", "n"], ["s", "n", "x"]], ids=str)
+def test_numbers(device, data, constants):
+    """The host works out what depends on numbers alone."""
+    text = """(x * exp(s), (s > n) * x, where(x > s, n, s), f16(s) * 3 + x, i8(n * 100) + i8(x), x * n ** -1,
+               x / x.shape[0], cat((f32(s)[None], x)), f32(n).reshape(1, 1), s * 2, n + True, x.shape[0])"""
+    check(device, text, {"x": data.reals("f32", 9), "s": 0.1, "n": 2}, constants=constants)
+
+
 def edges_of_every_type(data):
     limits = [
         float(limit) + nudge for pair in INTEGERS.values() for limit in pair for nudge in (-1, -0.5, 0.5, 1)

@@ -132,10 +132,10 @@ def test_bad_solver_lists(solver, message):
 
 
 def test_where_no_listed_solver_applies_each_gives_its_reason():
-    h = INPUTS["h"]
-    with pytest.raises(ValueError, match=r"(?s)f16 2x2x6.*\n  cpu.packed: .+\n  cuda.wgmma: .+"):
-        tw.compile("h.T @ h", solver="packed,wgmma")(h)
-    assert (tw.compile("h.T @ h", solver="packed,own")(h) == 6).all()
+    i = np.ones((6, 2), np.int64)
+    with pytest.raises(ValueError, match=r"(?s)i64 2x2x6.*\n  cpu.packed: .+\n  cuda.wgmma: .+"):
+        tw.compile("i.T @ i", solver="packed,wgmma")(i)
+    assert (tw.compile("i.T @ i", solver="packed,own")(i) == 6).all()
 
 
 def test_an_output_of_the_wrong_shape_is_left_alone(device, data):
