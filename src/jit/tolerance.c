@@ -65,9 +65,7 @@ static bool has_rough_form(const tw_problem *p, const tw_node *node) {
 }
 
 void tw_choose_rough_forms(const tw_problem *p, tw_roughness *roughness) {
-    bounds sensitivities[TW_MAX_NODES];
-    for (int i = 0; i < p->node_count; i++)
-        sensitivities[i] = (bounds){ 0 };
+    bounds sensitivities[TW_MAX_NODES] = { 0 };
     roughness->cost = tw_epilogue_cost(p);
     double ulps_left = 0.5;
     for (int i = p->node_count - 1; i >= 0; i--) {
