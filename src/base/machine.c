@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#include "base/settings.h"
+
 tw_status tw_count_threads(int *threads) {
-    const char *setting = getenv("TILEWRIGHT_THREADS");
-    if (!setting || !*setting) {
+    const char *setting = tw_setting("TILEWRIGHT_THREADS");
+    if (!setting) {
         *threads = (int)tw_min(tw_usable_cores(""), TW_MAX_THREADS);
         return TW_OK;
     }

@@ -2,10 +2,10 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/machine.h"
+#include "base/settings.h"
 
 /* The most that one core draws from each level. */
 enum { MEMORY_BYTES_PER_CYCLE = 6, L3_BYTES_PER_CYCLE = 16, L2_BYTES_PER_CYCLE = 32 };
@@ -72,7 +72,7 @@ static tw_status choose_isa(tw_target *target) {
     const tw_isa *best = &tw_isa_portable;
     for (int i = 1; i < TW_COUNT(isas); i++)
         best = is_usable(isas[i]) ? isas[i] : best;
-    const char *setting = getenv("TILEWRIGHT_ISA"), *name = setting && *setting ? setting : best->name;
+    const char *setting = tw_setting("TILEWRIGHT_ISA"), *name = setting ? setting : best->name;
     const bool is_known = tw_set_isa(target, name);
     return is_known && is_usable(tw_isa_of(target)) ? TW_OK : refuse_isa(name, is_known);
 }

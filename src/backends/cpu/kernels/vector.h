@@ -9,7 +9,9 @@
 #include "backends/cpu/isa.h"
 
 #define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if defined(__SANITIZE_ADDRESS__) /* unrolling every check compiles several times as slowly */
+#define UNROLL
+#elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 16")
