@@ -48,7 +48,7 @@ static tw_status parse_pattern(const tw_filter *filter, char *text, tw_pattern *
     const char *glob = strtok_r(text, ":", &rest);
     for (int i = 0; glob && i < filter->solver_count; i++)
         pattern->solvers |= (uint64_t)matches(glob, &filter->solvers[i]) << i;
-    if (!pattern->solvers)
+    if (!glob || !pattern->solvers)
         return refuse_unknown(filter, text);
     for (char *setting; (setting = strtok_r(NULL, ":", &rest));)
         TW_TRY(parse_knob(filter, setting, pattern));

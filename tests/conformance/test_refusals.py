@@ -122,6 +122,7 @@ def test_an_error_in_a_later_line_gives_its_number():
     [
         ("cpu.pakced", "unknown solver 'cpu.pakced': the solvers are .*cpu.packed"),
         ("", "unknown solver"),
+        (":", "unknown solver"),
         ("reference:tile=3", "no knob 'tile'"),
         ("reference:threads", "not a setting"),
     ],

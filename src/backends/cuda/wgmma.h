@@ -39,7 +39,7 @@ bool tw_wgmma_lay_out(const tw_problem *problem, const tw_target *target, tw_wgm
 bool tw_wgmma_is_unrolled(const tw_wgmma_config *config, const tw_wgmma_layout *layout, int cost);
 tw_schedule_argument tw_wgmma_schedule(const tw_problem *problem, const tw_wgmma_config *config);
 
-void tw_wgmma_propose(const tw_solver *solver, const tw_problem *problem, const tw_target *target,
+void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                       tw_offers *offers);
 
 /* Rewrites the problem to read aligned copies of the operands that TMA cannot reach, and adds those
