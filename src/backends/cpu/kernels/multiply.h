@@ -36,21 +36,29 @@ INLINE void prefetch(const tw_strip *s, uintptr_t ahead, int vectors) {
     }
 }
 
+/* Hides where a pointer came from, or the compiler would work it out again on every turn of a loop. */
+INLINE const float *in_register(const float *pointer) {
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
+
+/* On a shared core every instruction besides the multiplications costs time, so k counts up to zero from
+ * the ends of A's rows and needs no comparison. Unrolling this loop makes GCC spill the sums. */
 INLINE void add_terms(const tw_strip *s, tile sums, int64_t first_vector, int rows, int vectors) {
-    const float *a = s->a, *const end = a + s->depth, *b = s->b + offset_in_b(s, first_vector);
+    const float *a[TW_TILE_ROWS], *b = s->b + offset_in_b(s, first_vector);
+    UNROLL
+    for (int i = 0; i < rows; i++)
+        a[i] = in_register(s->a + i * s->a_row_stride + s->depth);
     uintptr_t ahead = s->ahead + (uintptr_t)offset_in_b(s, first_vector) * sizeof(float);
+    int64_t k = -s->depth;
     do {
         prefetch(s, ahead, vectors);
-        UNROLL
-        for (int i = 0; i < rows; i++) {
-            const floats factor = splat(a[i * s->a_row_stride]);
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sums[i][v] = multiply_add(factor, load(b + offset_in_b(s, v)), sums[i][v]);
+        FOR_EACH_SUM(i, v) {
+            sums[i][v] = multiply_add(splat(a[i][k]), load(b + offset_in_b(s, v)), sums[i][v]);
         }
         b += s->b_depth_stride;
         ahead += (uintptr_t)s->ahead_step;
-    } while (++a < end);
+    } while (++k != 0);
 }
 
 INLINE char *vector_at(tw_block block, int64_t row, int64_t v) {
