@@ -87,4 +87,10 @@ tw_status tw_text_release(tw_text *text, tw_status status, char **string) {
     return status;
 }
 
+tw_status tw_text_keep(tw_text *text, tw_arena *arena, const char **string) {
+    *string = text->failed ? NULL : tw_arena_copy(arena, tw_text_string(text), text->length + 1);
+    tw_text_free(text);
+    return *string ? TW_OK : TW_OUT_OF_MEMORY();
+}
+
 void tw_free(char *text) { free(text); }

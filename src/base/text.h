@@ -2,7 +2,7 @@
 #pragma once
 #include <locale.h>
 
-#include "base/status.h"
+#include "base/arena.h"
 
 typedef struct tw_text {
     char *data;
@@ -22,6 +22,9 @@ void tw_text_free(tw_text *text);
 
 /* Hands the string to the caller if `status` and the text are both good, and frees it otherwise. */
 tw_status tw_text_release(tw_text *text, tw_status status, char **string);
+
+/* Moves the string to an arena, and leaves the text empty. */
+tw_status tw_text_keep(tw_text *text, tw_arena *arena, const char **string);
 
 /* For uselocale: a host's locale must not turn our decimal points into commas. */
 locale_t tw_c_locale(void);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/settings.h"
 
 enum { MAX_ENTRY_BYTES = 256 << 20 };
@@ -64,31 +65,13 @@ void *tw_cache_read(tw_digest key, size_t *bytes) {
     return data;
 }
 
-static void make_folders_above(char *path) {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
-static void publish(const char *path, char *draft, tw_digest checksum, const void *data, size_t bytes) {
-    make_folders_above(draft);
-    const int file = mkstemp(draft);
-    if (file < 0)
-        return;
-    const bool written = write(file, data, bytes) == (ssize_t)bytes &&
-                         write(file, &checksum, sizeof checksum) == sizeof checksum;
-    if (close(file) != 0 || !written || rename(draft, path) != 0)
-        unlink(draft);
-}
-
 void tw_cache_write(tw_digest key, const void *data, size_t bytes) {
-    tw_text path = { 0 }, draft = { 0 };
-    if (print_path(&path, key))
-        tw_text_printf(&draft, "%s.XXXXXX", path.data);
-    if (draft.length && !draft.failed)
-        publish(path.data, draft.data, checksum_of(key, data, bytes), data, bytes);
+    const tw_digest checksum = checksum_of(key, data, bytes);
+    tw_text path = { 0 }, entry = { 0 };
+    tw_text_append(&entry, data, bytes);
+    tw_text_append(&entry, (const char *)&checksum, sizeof checksum);
+    if (print_path(&path, key) && !entry.failed)
+        tw_replace_file(path.data, entry.data, entry.length, 0600);
     tw_text_free(&path);
-    tw_text_free(&draft);
+    tw_text_free(&entry);
 }
