@@ -182,12 +182,45 @@ TW_API size_t tw_plan_workspace_bytes(const tw_plan *plan);
 TW_API tw_status tw_plan_run(tw_plan *plan, const tw_tensor *inputs, int input_count,
                              const tw_tensor *outputs, int output_count, const tw_context *context);
 
+/* Choosing by measurement */
+
+typedef struct {
+    size_t size;        /* sizeof(tw_tune_options) */
+    double seconds;     /* the budget, after which no more candidates are started; 0: 10 */
+    double min_seconds; /* calls estimated to be shorter are left alone; 0: 10 us; negative: none are */
+    int cuts;           /* also measure unfused cuts of the program */
+    int pin;            /* save the result as pinned: it is then obeyed or fails, and is not tuned again */
+    /* Called before each candidate. Returning nonzero ends the search, and keeps what is known. */
+    int (*progress)(void *argument, int done, int total, const char *candidate);
+    void *argument;
+} tw_tune_options;
+
+/* Checks and times the likeliest candidates of every allowed solver, on random tensors of its own, and saves
+ * the fastest in the program's choices file. Reads no data, and `outputs` may be NULL. If `report` is not
+ * NULL it receives JSON, for tw_free. */
+TW_API tw_status tw_tune(tw_program *program, const tw_tensor *inputs, int input_count,
+                         const tw_tensor *outputs, int output_count, const tw_tune_options *options,
+                         char **report);
+
 /* Caches */
+
+/* Compiles into the disk cache every kernel that this call is likely to get on `target`, as for tw_explain.
+ */
+TW_API tw_status tw_build_ahead(tw_program *program, const tw_tensor *inputs, int input_count,
+                                const tw_tensor *outputs, int output_count, const char *target);
 
 /* Between these the process behaves as on a new machine: it forgets its plans and compiled kernels, and
  * neither reads nor writes the disk cache or saved choices. Plans in hand stay valid. They nest. */
 TW_API void tw_begin_fresh(void);
 TW_API void tw_end_fresh(void);
+
+/* Profiling */
+
+/* Times every kernel that the process runs, on any device, until tw_end_profile. */
+TW_API tw_status tw_begin_profile(void);
+/* Waits for those kernels. Each of these that is not NULL receives text, for tw_free: a table by kernel,
+ * the same as JSON, and a trace of every launch in Chrome's format. */
+TW_API tw_status tw_end_profile(char **table, char **json, char **trace);
 
 /* Reports */
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/registry.h"
+#include "plan/choices.h"
 
 bool tw_is_device(tw_device_id id) {
     return id.kind >= 0 && (int)id.kind < tw_backend_count() && id.index >= 0 &&
@@ -69,5 +70,9 @@ tw_status tw_doctor(char **text) {
                 tw_text_printf(&report, "%s%s", listed++ ? ", " : "  solvers: ", tw_solvers()[i].name);
         tw_text_put(&report, "\n");
     }
+    tw_text_put(&report, "saved choices: ");
+    const size_t before = report.length;
+    tw_print_choices_path(NULL, &report);
+    tw_text_put(&report, report.length > before ? "\n" : "none; set TILEWRIGHT_CHOICES\n");
     return tw_text_release(&report, TW_OK, text);
 }

@@ -11,6 +11,7 @@
 #include "base/pool.h"
 #include "base/settings.h"
 #include "plan/filter.h"
+#include "plan/profile.h"
 
 enum { MAX_BACKENDS = 16, MAX_PLUGINS = 64, MAX_NAME = 24 };
 
@@ -145,6 +146,7 @@ static tw_status fill_registry(void) {
 static char failure[1024];
 
 static void start(void) {
+    tw_start_watchers();
     if (fill_registry() != TW_OK)
         snprintf(failure, sizeof failure, "TILEWRIGHT_PLUGINS: %s", tw_last_error());
 }

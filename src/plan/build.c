@@ -6,13 +6,30 @@
 #include "base/settings.h"
 #include "plan/describe.h"
 #include "plan/plan.h"
+#include "plan/recipe.h"
+
+#define LIKELY_ELSEWHERE \
+    1.4 /* times the best estimate: what a card with other clocks or cores might prefer */
 
 tw_target tw_limit_target(const tw_program *program, const tw_target *target) {
     tw_target limited = *target;
-    if (limited.kind == TW_CPU && program->threads > 0)
-        limited.cores = (int)tw_min(limited.cores, program->threads);
+    if (limited.kind == TW_CPU && program->threads > 0 && program->threads < limited.cores) {
+        limited.cores = program->threads;
+        for (int type = 0; type < TW_TYPE_COUNT; type++)
+            limited.peak_flops[type] *= (double)limited.cores / target->cores;
+    }
     limited.is_strict = program->strict;
     return limited;
+}
+
+tw_status tw_new_plan(tw_program *program, tw_plan **plan) {
+    *plan = calloc(1, sizeof **plan);
+    if (!*plan)
+        return TW_OUT_OF_MEMORY();
+    (*plan)->references = 1;
+    (*plan)->program = program;
+    (*plan)->fresh_start = tw_fresh_start();
+    return TW_OK;
 }
 
 static void free_steps(tw_plan *plan) {
@@ -48,6 +65,19 @@ static tw_status list_outputs(tw_plan *plan, const tw_problem *p, tw_step *step)
     return TW_OK;
 }
 
+static tw_status label_step(tw_plan *plan, const tw_choice *choice, const tw_target *target,
+                            tw_label *label) {
+    const tw_problem *p = choice->problem;
+    tw_text text = { 0 };
+    *label = (tw_label){ .flops = tw_problem_flops(p),
+                         .bytes = tw_problem_bytes(p),
+                         .peak_flops = tw_peak_flops(p, target) };
+    tw_print_candidate(&text, choice->best->solver, choice->best->candidate);
+    TW_TRY(tw_text_keep(&text, &plan->arena, &label->name));
+    tw_describe_sizes(&text, p);
+    return tw_text_keep(&text, &plan->arena, &label->sizes);
+}
+
 static tw_status bind_step(tw_plan *plan, const tw_choice *choice, const tw_target *target, tw_step *step) {
     const tw_option *best = choice->best;
     const tw_binary *binary = NULL;
@@ -56,6 +86,7 @@ static tw_status bind_step(tw_plan *plan, const tw_choice *choice, const tw_targ
     *step = (tw_step){ .once = choice->once,
                        .is_fallback = best->solver->kind == TW_LAST_RESORT,
                        .workspace_bytes = best->candidate->workspace_bytes };
+    TW_TRY(label_step(plan, choice, target, &step->label));
     TW_TRY(list_outputs(plan, best->candidate->problem, step));
     return best->solver->bind(best->candidate, target, binary, plan->device, &step->kernel);
 }
@@ -142,17 +173,30 @@ static void log_selection(const tw_bound *bound, const tw_selection *selection) 
     tw_text_free(&text);
 }
 
-tw_status tw_plan_build(tw_plan *plan, const tw_job *job) {
+typedef struct {
+    bool heeds_saved;
+    const char *cuts, *kernels;
+} request;
+
+static tw_status select_as(const request *asked, const tw_program *program, const tw_job *job,
+                           const tw_target *target, tw_selection *selection) {
+    if (asked->cuts)
+        return tw_follow_words(program, job, target, asked->cuts, asked->kernels, selection);
+    return (asked->heeds_saved ? tw_choose : tw_select)(program, job, target, selection);
+}
+
+static tw_status build(tw_plan *plan, const tw_job *job, const request *asked) {
     const tw_target target = tw_limit_target(plan->program, &plan->device->target);
     tw_selection selection;
     tw_status refusal = TW_UNSUPPORTED;
     do {
         free_steps(plan);
-        const tw_status status = tw_select(plan->program, job, &target, &selection);
+        const tw_status status = select_as(asked, plan->program, job, &target, &selection);
         TW_TRY(status == TW_UNSUPPORTED ? refusal : status);
         TW_TRY(bind_steps(plan, &selection, &target, &refusal));
     } while (plan->step_count < selection.step_count);
-    log_selection(job->bound, &selection);
+    if (asked->heeds_saved)
+        log_selection(job->bound, &selection);
 
     plan->number_count = selection.cut.number_count;
     plan->numbers = tw_arena_copy(&plan->arena, selection.cut.numbers,
@@ -162,6 +206,41 @@ tw_status tw_plan_build(tw_plan *plan, const tw_job *job) {
     TW_TRY(list_slots(plan, &selection, job->bound->arena));
     lay_out_workspace(plan);
     plan->is_settled = plan->kept_count == 0;
+    return TW_OK;
+}
+
+tw_status tw_plan_build(tw_plan *plan, const tw_job *job) {
+    return build(plan, job, &(request){ .heeds_saved = true });
+}
+
+tw_status tw_plan_build_from(tw_plan *plan, const tw_job *job, const char *cuts, const char *kernels) {
+    return build(plan, job, &(request){ .cuts = cuts, .kernels = kernels });
+}
+
+/* One that turns out slow is no failure: a call will pass over it too. */
+static tw_status compile_option(const tw_option *option, const tw_target *target) {
+    const tw_status status =
+        option->solver->compile ? compile(option, target, &(const tw_binary *){ NULL }) : TW_OK;
+    TW_TRY(status == TW_UNSUPPORTED ? TW_OK : status);
+    for (int i = 0; i < option->candidate->child_count; i++)
+        TW_TRY(compile_option(option->children[i]->best, target));
+    return TW_OK;
+}
+
+tw_status tw_compile_ahead(const tw_program *program, const tw_job *job, const tw_target *target) {
+    tw_target lenient = *target;
+    tw_selection selection;
+    lenient.is_strict = false;
+    TW_TRY(tw_choose(program, job, target, &selection));
+    for (int i = 0; i < selection.cut.piece_count; i++) {
+        const tw_choice *piece = selection.pieces[i];
+        for (const tw_option *option = piece->options; option < piece->options + piece->option_count;
+             option++)
+            if (option == piece->best ||
+                (option->preference == piece->best->preference && option->solver->compile_s == 0 &&
+                 option->seconds <= LIKELY_ELSEWHERE * piece->best->seconds))
+                TW_TRY(compile_option(option, &lenient));
+    }
     return TW_OK;
 }
 

@@ -15,6 +15,7 @@ void tw_describe_sizes(tw_text *text, const tw_problem *p) {
 typedef struct {
     tw_text *text;
     const tw_graph *graph;
+    const tw_tensor *inputs;
     const tw_problem *problem;
     bool is_named[TW_MAX_NODES]; /* printed once as a statement, since it has several users */
 } printer;
@@ -29,6 +30,19 @@ static void print_tensor(const printer *p, int tensor) {
         tw_text_printf(p->text, "out[%d]", output);
     else
         tw_text_put(p->text, "out");
+}
+
+/* As written, the depth is the last axis of an operand on the left, and the last but one on the right. */
+static void print_operand(const printer *p, const tw_operand *operand, int side) {
+    const int buffer = p->problem->tensors[operand->tensor].buffer;
+    print_tensor(p, operand->tensor);
+    const tw_tensor *input = buffer < p->graph->input_count ? &p->inputs[buffer] : NULL;
+    if (!input || input->rank < 2)
+        return;
+    const tw_layout layout = tw_layout_of(input);
+    if (layout.strides[input->rank - 2 + side] == operand->depth_stride &&
+        layout.strides[input->rank - 1 - side] != operand->depth_stride)
+        tw_text_put(p->text, input->rank == 2 ? ".T" : ".mT");
 }
 
 static void print_value(tw_text *text, tw_type type, tw_value value) {
@@ -49,9 +63,9 @@ static void print_node(const printer *p, int index, bool is_operand) {
         print_tensor(p, node->index);
     } else if (node->op == TW_OP_PRODUCT) {
         tw_text_put(p->text, is_operand ? "(" : "");
-        print_tensor(p, p->problem->products[node->index].a.tensor);
+        print_operand(p, &p->problem->products[node->index].a, 0);
         tw_text_put(p->text, " @ ");
-        print_tensor(p, p->problem->products[node->index].b.tensor);
+        print_operand(p, &p->problem->products[node->index].b, 1);
         tw_text_put(p->text, is_operand ? ")" : "");
     } else if (info->symbol) {
         tw_text_put(p->text, is_operand ? "(" : "");
@@ -70,8 +84,8 @@ static void print_node(const printer *p, int index, bool is_operand) {
     }
 }
 
-void tw_describe_formula(tw_text *text, const tw_graph *graph, const tw_problem *problem) {
-    printer p = { text, graph, problem };
+void tw_describe_formula(tw_text *text, const tw_bound *bound, const tw_problem *problem) {
+    printer p = { text, bound->graph, bound->inputs, problem };
     int users[TW_MAX_NODES] = { 0 };
     for (int i = 0; i < problem->node_count; i++)
         for (int arg = 0; arg < tw_ops[problem->nodes[i].op].arity; arg++)
@@ -80,8 +94,10 @@ void tw_describe_formula(tw_text *text, const tw_graph *graph, const tw_problem 
         const tw_node *node = &problem->nodes[i];
         if (node->op == TW_OP_STORE) {
             print_tensor(&p, node->index);
-            tw_text_put(text, " = ");
+            const bool converts = node->type != problem->nodes[node->args[0]].type;
+            tw_text_printf(text, " = %s%s", converts ? tw_type_name(node->type) : "", converts ? "(" : "");
             print_node(&p, node->args[0], false);
+            tw_text_put(text, converts ? ")" : "");
         } else if (users[i] > 1 && node->op != TW_OP_LOAD && node->op != TW_OP_LITERAL) {
             tw_text_printf(text, "_v%d = ", i);
             print_node(&p, i, false);

@@ -1,10 +1,12 @@
 #include "plan/explain.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "jit/files.h"
 #include "plan/describe.h"
+#include "plan/recipe.h"
 
 enum { RUNNERS_UP = 4 };
 
@@ -35,7 +37,7 @@ static void print_heading(const explainer *e, int index) {
     tw_text_printf(e->text, "kernel %d%s: ", index + 1, step->once ? " (once, on constants)" : "");
     tw_describe_sizes(e->text, step->problem);
     tw_text_put(e->text, ", ");
-    tw_describe_formula(e->text, e->bound->graph, step->problem);
+    tw_describe_formula(e->text, e->bound, step->problem);
     tw_text_put(e->text, "\n");
 }
 
@@ -43,6 +45,26 @@ static void print_option(const explainer *e, const char *label, const tw_option 
     tw_text_printf(e->text, "  %-9s %10.1f us  ", label, 1e6 * option->seconds);
     tw_print_candidate(e->text, option->solver, option->candidate);
     tw_text_put(e->text, "\n");
+}
+
+/* The time that no kernel can beat: the peak rate of arithmetic, or of memory. */
+static double roofline_s(const explainer *e, const tw_problem *p, const char **bound_by) {
+    const double peak = tw_peak_flops(p, e->target), bandwidth = e->target->memory_bytes_per_s;
+    const double math_s = peak > 0 ? tw_problem_flops(p) / peak : 0,
+                 memory_s = bandwidth > 0 ? tw_problem_bytes(p) / bandwidth : 0;
+    *bound_by = math_s > memory_s ? "math" : "memory";
+    return fmax(math_s, memory_s);
+}
+
+static void print_facts(const explainer *e, const tw_choice *step) {
+    const tw_candidate *candidate = step->best->candidate;
+    const char *bound_by;
+    const double roofline = roofline_s(e, step->problem, &bound_by);
+    tw_text_printf(e->text, "%27s", "");
+    if (candidate->waves > 0)
+        tw_text_printf(e->text, "%.2f waves, %.1f%% padding, ", candidate->waves, 100 * candidate->padding);
+    tw_text_printf(e->text, "%zu bytes of workspace; the roofline is %.1f us, bound by %s\n",
+                   candidate->workspace_bytes, 1e6 * roofline, bound_by);
 }
 
 static tw_status print_step(const explainer *e, int index) {
@@ -56,10 +78,16 @@ static tw_status print_step(const explainer *e, int index) {
                    "%27slaunch %.1f + max(math %.1f, memory %.1f) + epilogue %.1f, estimated in %s\n", "",
                    1e6 * cost->launch_s, 1e6 * cost->math_s, 1e6 * cost->memory_s, 1e6 * cost->epilogue_s,
                    step->best->solver->file);
+    print_facts(e, step);
     if (step->best->solver->kind == TW_LAST_RESORT)
         tw_text_printf(e->text, "%27sthis solver is plain and slow, and each run counts as a fallback\n", "");
-    for (int i = 1; i < step->option_count && i <= RUNNERS_UP; i++)
-        print_option(e, "runner-up", &ranked[i]);
+    for (int i = 1; i < step->option_count; i++) {
+        int first_of_solver = 0;
+        while (ranked[first_of_solver].solver != ranked[i].solver)
+            first_of_solver++;
+        if (i <= RUNNERS_UP || first_of_solver == i)
+            print_option(e, "runner-up", &ranked[i]);
+    }
     for (int i = 0; i < step->objection_count; i++)
         if (step->objections[i].solver->device == e->target->kind)
             tw_text_printf(e->text, "  not %s: %s\n", step->objections[i].solver->name,
@@ -71,8 +99,12 @@ static tw_status print_text(const explainer *e) {
     int launches = 0;
     for (int i = 0; i < e->selection.step_count; i++)
         launches += !e->selection.steps[i]->once;
-    tw_text_printf(e->text, "%d kernel%s a call on %s, estimated at %.1f us\n", launches,
-                   launches == 1 ? "" : "s", e->target->name, 1e6 * e->selection.seconds);
+    tw_text_printf(e->text, "%d kernel%s a call on %s, estimated at %.1f us; the choice is %s", launches,
+                   launches == 1 ? "" : "s", e->target->name, 1e6 * e->selection.seconds,
+                   tw_basis_names[e->selection.basis]);
+    if (e->selection.measured_s > 0)
+        tw_text_printf(e->text, ", and took %.1f us", 1e6 * e->selection.measured_s);
+    tw_text_put(e->text, "\n");
     for (int i = 0; i < e->selection.step_count; i++) {
         tw_text_put(e->text, "\n");
         TW_TRY(print_step(e, i));
@@ -85,8 +117,14 @@ static void json_option(const explainer *e, const tw_option *option) {
     const tw_cost *cost = &option->candidate->cost;
     tw_text_printf(e->text, "{\"solver\": \"%s\", \"name\": \"", option->solver->name);
     tw_print_candidate(e->text, option->solver, option->candidate);
+    tw_text_put(e->text, "\", \"knobs\": {");
+    for (int i = 0; i < TW_MAX_KNOBS && option->solver->knob_names[i]; i++)
+        tw_text_printf(e->text, "%s\"%s\": %d", i ? ", " : "", option->solver->knob_names[i],
+                       option->candidate->knobs[i]);
+    tw_text_printf(e->text, "}, \"waves\": %.4g, \"padding\": %.4g", option->candidate->waves,
+                   option->candidate->padding);
     tw_text_printf(e->text,
-                   "\", \"seconds\": %.4g, \"workspace_bytes\": %zu, \"cost\": {\"launch_s\": %.4g, "
+                   ", \"seconds\": %.4g, \"workspace_bytes\": %zu, \"cost\": {\"launch_s\": %.4g, "
                    "\"math_s\": %.4g, \"memory_s\": %.4g, \"epilogue_s\": %.4g}}",
                    option->seconds, option->candidate->workspace_bytes, cost->launch_s, cost->math_s,
                    cost->memory_s, cost->epilogue_s);
@@ -97,7 +135,7 @@ static tw_status json_step(const explainer *e, const tw_choice *step) {
     tw_option *ranked;
     TW_TRY(rank_options(e, step, &ranked));
     tw_text_put(e->text, "{\"formula\": \"");
-    tw_describe_formula(e->text, e->bound->graph, p);
+    tw_describe_formula(e->text, e->bound, p);
     tw_text_printf(e->text,
                    "\", \"once\": %s, \"products\": %d, \"batch\": %" PRId64 ", \"m\": %" PRId64
                    ", \"n\": %" PRId64 ", \"k\": %" PRId64
@@ -109,7 +147,12 @@ static tw_status json_step(const explainer *e, const tw_choice *step) {
         tw_text_put(e->text, i ? ",\n    " : "\n    ");
         json_option(e, &ranked[i]);
     }
-    tw_text_put(e->text, "],\n   \"objections\": {");
+    const char *bound_by;
+    const double roofline = roofline_s(e, p, &bound_by);
+    tw_text_printf(e->text, "],\n   \"roofline_s\": %.4g, \"bound_by\": \"%s\", \"file\": ", roofline,
+                   bound_by);
+    tw_text_json_string(e->text, step->best->solver->file);
+    tw_text_put(e->text, ",\n   \"objections\": {");
     for (int i = 0; i < step->objection_count; i++) {
         tw_text_printf(e->text, "%s\"%s\": ", i ? ", " : "", step->objections[i].solver->name);
         tw_text_json_string(e->text, step->objections[i].reason);
@@ -121,7 +164,10 @@ static tw_status json_step(const explainer *e, const tw_choice *step) {
 static tw_status print_json(const explainer *e) {
     tw_text_put(e->text, "{\"target\": ");
     tw_text_json_string(e->text, e->target->name);
-    tw_text_printf(e->text, ", \"seconds\": %.4g, \"kernels\": [", e->selection.seconds);
+    tw_text_printf(e->text, ", \"seconds\": %.4g, \"basis\": \"%s\", \"measured_s\": %.4g, \"cuts\": \"",
+                   e->selection.seconds, tw_basis_names[e->selection.basis], e->selection.measured_s);
+    tw_print_cuts(e->text, e->selection.fusions, e->bound->product_count);
+    tw_text_put(e->text, "\", \"kernels\": [");
     for (int i = 0; i < e->selection.step_count; i++) {
         tw_text_put(e->text, i ? ",\n  " : "\n  ");
         TW_TRY(json_step(e, e->selection.steps[i]));
@@ -154,7 +200,7 @@ static tw_status print_code(const explainer *e, int index, bool compiled) {
 tw_status tw_explain_job(const tw_program *program, const tw_job *job, const tw_target *target,
                          tw_explain_format format, tw_text *text) {
     explainer e = { text, job->bound, target };
-    TW_TRY(tw_select(program, job, target, &e.selection));
+    TW_TRY(tw_choose(program, job, target, &e.selection));
     if (format == TW_EXPLAIN_TEXT)
         return print_text(&e);
     if (format == TW_EXPLAIN_JSON)

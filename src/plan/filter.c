@@ -60,8 +60,14 @@ tw_status tw_parse_filter(const char *list, const tw_solver *solvers, int solver
                           tw_filter *filter) {
     *filter = (tw_filter){ .solvers = solvers, .solver_count = solver_count };
     char *copy = tw_arena_copy(arena, list, strlen(list) + 1), *rest;
+    char *compact;
     if (!copy)
         return TW_OUT_OF_MEMORY();
+    TW_TRY(TW_NEW(arena, compact, strlen(list) + 1));
+    filter->text = compact;
+    for (const char *c = list; *c; c++)
+        if ((unsigned char)*c > ' ' && *c != '|')
+            *compact++ = *c;
     for (char *text = strtok_r(copy, ", ", &rest); text; text = strtok_r(NULL, ", ", &rest)) {
         TW_TRY(TW_GROW(arena, filter->patterns, filter->pattern_count));
         TW_TRY(parse_pattern(filter, text, &filter->patterns[filter->pattern_count++]));

@@ -18,6 +18,7 @@ typedef struct {
     int solver_count, pattern_count;
     const tw_solver *solvers; /* all that exist */
     tw_pattern *patterns;
+    const char *text; /* the list, without spaces */
 } tw_filter;
 
 /* list := pattern {',' pattern};  pattern := ('auto' | 'own' | name | glob) {':' knob '=' integer} */

@@ -22,10 +22,13 @@ static void compute_numbers(const tw_plan *plan, tw_value *buffers) {
     }
 }
 
-static tw_status run_step(const tw_step *step, const tw_value *buffers, const tw_context *context) {
+static tw_status run_step(tw_device *device, const tw_step *step, const tw_value *buffers,
+                          const tw_context *context) {
     tw_count(TW_LAUNCHES);
     if (step->is_fallback)
         tw_count(TW_FALLBACKS);
+    if (atomic_load_explicit(&tw_watcher_count, memory_order_relaxed))
+        return tw_run_watched(step->kernel, &step->label, device, buffers, context);
     return step->kernel->run(step->kernel, buffers, context);
 }
 
@@ -36,7 +39,7 @@ static tw_status run_step_once(const launch *l, const tw_step *step, void *strea
     context.workspace = NULL;
     if (step->workspace_bytes)
         TW_TRY(device->borrow(device, step->workspace_bytes, stream, &context.workspace));
-    const tw_status status = run_step(step, l->buffers, &context);
+    const tw_status status = run_step(device, step, l->buffers, &context);
     if (context.workspace)
         device->give_back(device, context.workspace, stream);
     return status;
@@ -100,7 +103,7 @@ static tw_status run_steps(launch *l, char *workspace) {
     }
     for (const tw_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
         if (!step->once)
-            TW_TRY(run_step(step, l->buffers, &l->context));
+            TW_TRY(run_step(plan->device, step, l->buffers, &l->context));
     return TW_OK;
 }
 

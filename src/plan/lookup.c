@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/lock.h"
+#include "base/settings.h"
 #include "plan/plan.h"
 
 /* What cannot matter is left out: strides along one element, and the layout of an empty tensor. */
@@ -63,7 +64,7 @@ tw_plan *tw_lookup_find(tw_lookup *lookup, const tw_signature *signature) {
     tw_plan **set = set_of(lookup, signature), *found = NULL;
     tw_lock(TW_LOCK_PLANS);
     for (int way = 0; way < TW_LOOKUP_WAYS && set[way] && !found; way++)
-        if (tw_plan_matches(set[way], signature))
+        if (set[way]->fresh_start == tw_fresh_start() && tw_plan_matches(set[way], signature))
             found = put_first(set, way, set[way]);
     tw_unlock(TW_LOCK_PLANS);
     return found;
@@ -78,8 +79,11 @@ void tw_lookup_insert(tw_lookup *lookup, const tw_signature *signature, tw_plan 
 }
 
 void tw_lookup_clear(tw_lookup *lookup) {
+    tw_lock(TW_LOCK_PLANS);
+    const tw_lookup old = *lookup;
+    *lookup = (tw_lookup){ 0 };
+    tw_unlock(TW_LOCK_PLANS);
     for (int set = 0; set < TW_LOOKUP_SETS; set++)
         for (int way = 0; way < TW_LOOKUP_WAYS; way++)
-            tw_plan_free(lookup->sets[set][way]);
-    *lookup = (tw_lookup){ 0 };
+            tw_plan_free(old.sets[set][way]);
 }

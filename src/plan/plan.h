@@ -1,10 +1,12 @@
 /* The bound kernels for one signature, and the memory that passes between them. */
 #pragma once
 #include "ir/tensor.h"
+#include "plan/profile.h"
 #include "plan/select.h"
 
 typedef struct {
     tw_kernel *kernel;
+    tw_label label;
     bool once, is_fallback;
     size_t workspace_bytes;
     int output_count, *outputs; /* the buffers that it stores to */
@@ -27,6 +29,7 @@ struct tw_plan {
     tw_program *program;
     tw_device *device;
 
+    int fresh_start;             /* when it was made */
     int word_count, input_words; /* its signature */
     const int64_t *words;
     bool has_default_outputs;
@@ -43,8 +46,16 @@ struct tw_plan {
     _Atomic bool is_settled; /* all work on constants is known to be over */
 };
 
-/* Selects, compiles and binds the job's kernels, into a plan that has its program and its device. */
+/* An empty plan, with one reference. */
+tw_status tw_new_plan(tw_program *program, tw_plan **plan);
+
+/* Chooses, compiles and binds the job's kernels, into a plan that has its device. */
 tw_status tw_plan_build(tw_plan *plan, const tw_job *job);
+/* The same for the words of recipe.h, or for the prediction if they are NULL, whatever has been saved. */
+tw_status tw_plan_build_from(tw_plan *plan, const tw_job *job, const char *cuts, const char *kernels);
+
+/* Compiles the chosen kernels, and those that a sibling of the target might choose instead. */
+tw_status tw_compile_ahead(const tw_program *program, const tw_job *job, const tw_target *target);
 
 /* `buffers` holds the caller's inputs and outputs, and has room for TW_MAX_BUFFERS. The device is entered. */
 tw_status tw_plan_launch(tw_plan *plan, tw_value *buffers, const tw_context *context);

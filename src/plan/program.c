@@ -66,10 +66,7 @@ static void free_kept(tw_kept *kept) {
     free(kept);
 }
 
-void tw_program_free(tw_program *program) {
-    if (!program)
-        return;
-    tw_lookup_clear(&program->plans);
+void tw_free_shared(tw_program *program) {
     for (tw_kept *kept = program->kept, *next; kept; kept = next) {
         next = kept->next;
         free_kept(kept);
@@ -78,6 +75,13 @@ void tw_program_free(tw_program *program) {
         next = rejection->next;
         free((void *)rejection);
     }
+}
+
+void tw_program_free(tw_program *program) {
+    if (!program)
+        return;
+    tw_lookup_clear(&program->plans);
+    tw_free_shared(program);
     tw_graph_free(&program->graph);
     free(program);
 }

@@ -43,6 +43,9 @@ struct tw_program {
 tw_status tw_find_kept(tw_program *program, tw_device *device, tw_digest identity, size_t bytes,
                        tw_kept **kept);
 
+/* Frees the kept memory and the rejections. */
+void tw_free_shared(tw_program *program);
+
 /* Why this candidate was rejected, or NULL. Sizes play no part, as they play none in generated code. */
 const char *tw_find_rejection(const tw_program *program, const tw_solver *solver,
                               const tw_candidate *candidate);

@@ -13,6 +13,7 @@ typedef struct {
     const tw_job *job;
     const tw_target *target;
     tw_arena *arena;
+    const tw_filter *wanted;
 } selector;
 
 /* Compared in this order. */
@@ -55,10 +56,19 @@ static tw_status add_option(const selector *s, tw_choice *choice, tw_option opti
     return TW_OK;
 }
 
-static void pick_best(tw_choice *choice) {
-    for (int i = 0; i < choice->option_count; i++)
-        if (!choice->best || tw_option_precedes(&choice->options[i], choice->best))
-            choice->best = &choice->options[i];
+static bool is_wanted(const tw_filter *wanted, int piece, const tw_option *option) {
+    if (!wanted)
+        return true;
+    return piece < wanted->pattern_count &&
+           wanted->patterns[piece].solvers >> (option->solver - wanted->solvers) & 1 &&
+           tw_pattern_allows(&wanted->patterns[piece], option->candidate);
+}
+
+static void pick_best(tw_choice *choice, const tw_filter *wanted, int piece) {
+    for (const tw_option *option = choice->options;
+         choice->options && option < choice->options + choice->option_count; option++)
+        if (is_wanted(wanted, piece, option) && (!choice->best || tw_option_precedes(option, choice->best)))
+            choice->best = option;
 }
 
 /* The solver list does not bind a child, and a child has no children. */
@@ -78,7 +88,7 @@ static tw_status solve_child(const selector *s, const tw_child *child, const tw_
             if (c->child_count == 0 && !tw_find_rejection(s->program, solver, c))
                 TW_TRY(add_option(s, choice, (tw_option){ solver, c }));
     }
-    pick_best(choice);
+    pick_best(choice, NULL, 0);
     *result = choice;
     return TW_OK;
 }
@@ -104,14 +114,18 @@ static tw_status solve_children(const selector *s, const tw_choice *choice, tw_o
 static int place_in_list(const selector *s, const tw_choice *choice, int solver,
                          const tw_candidate *candidate) {
     const tw_filter *filter = &s->program->filter;
-    const int place = tw_filter_place(filter, solver, candidate, false);
+    const int place = tw_filter_place(filter, solver, candidate, s->wanted != NULL);
     const bool is_incidental = choice->problem->product_count == 0 && s->job->bound->product_count > 0 &&
                                tw_is_own(&filter->solvers[solver]);
     return place == TW_NONE && is_incidental ? filter->pattern_count : place;
 }
 
 static tw_status consult(const selector *s, tw_choice *choice, int solver, int first_buffer) {
-    tw_objection objection = { &s->program->filter.solvers[solver], "not in the solver list",
+    const tw_filter *filter = &s->program->filter;
+    const bool is_on_request = tw_filter_place(filter, solver, NULL, true) != TW_NONE;
+    tw_objection objection = { &filter->solvers[solver],
+                               is_on_request ? "runs only when named, or when chosen by tuning"
+                                             : "not in the solver list",
                                .is_listed = place_in_list(s, choice, solver, NULL) != TW_NONE };
     const int options_before = choice->option_count;
     const tw_offers *offers = &(tw_offers){ 0 };
@@ -188,14 +202,17 @@ static tw_status adopt_children(const selector *s, tw_selection *selection, cons
 static tw_status try_cut(const selector *s, const tw_fusion *fusions, tw_selection *selection, score *total) {
     *selection = (tw_selection){ 0 };
     *total = (score){ 0 };
+    memcpy(selection->fusions, fusions, sizeof selection->fusions);
     TW_TRY(tw_cut_graph(s->job, fusions, &selection->cut));
+    TW_TRY(TW_NEW(s->arena, selection->pieces, selection->cut.piece_count));
     for (int i = 0; i < selection->cut.piece_count; i++) {
         tw_choice *choice;
         TW_TRY(TW_NEW(s->arena, choice, 1));
         *choice = (tw_choice){ selection->cut.pieces[i].problem, selection->cut.pieces[i].once };
         for (int solver = 0; choice->problem && solver < s->program->filter.solver_count; solver++)
             TW_TRY(consult(s, choice, solver, selection->cut.buffer_count));
-        pick_best(choice);
+        pick_best(choice, s->wanted, i);
+        selection->pieces[i] = choice;
         if (choice->best && choice->problem) {
             TW_TRY(adopt_children(s, selection, choice->best));
             total->preference += choice->best->preference * choice->problem->product_count;
@@ -228,10 +245,13 @@ static tw_status refuse(const tw_bound *bound, const tw_selection *selection) {
     tw_text_put(&text, "no allowed solver can run ");
     tw_describe_sizes(&text, (*step)->problem);
     tw_text_put(&text, ", ");
-    tw_describe_formula(&text, bound->graph, (*step)->problem);
+    tw_describe_formula(&text, bound, (*step)->problem);
     for (const tw_objection *o = (*step)->objections; o < (*step)->objections + (*step)->objection_count; o++)
         if (o->is_listed)
             tw_text_printf(&text, "\n  %s: %s", o->solver->name, o->reason);
+    for (const tw_option *o = (*step)->options; o && o < (*step)->options + (*step)->option_count; o++)
+        if (o == (*step)->options || o->solver != o[-1].solver)
+            tw_text_printf(&text, "\n  %s: does not offer the candidate that was asked for", o->solver->name);
     tw_set_error("%s", tw_text_string(&text));
     tw_text_free(&text);
     return TW_UNSUPPORTED;
@@ -251,6 +271,14 @@ static tw_status score_cut(const selector *s, const tw_fusion *fusions, score *t
         return status;
     total->unsolved = INT_MAX; /* this cut is past a limit, but the one in hand is not */
     return TW_OK;
+}
+
+tw_status tw_follow(const tw_program *program, const tw_job *job, const tw_target *target,
+                    const tw_fusion *fusions, const tw_filter *wanted, tw_selection *selection) {
+    score total;
+    TW_TRY(
+        try_cut(&(selector){ program, job, target, job->bound->arena, wanted }, fusions, selection, &total));
+    return total.unsolved ? refuse(job->bound, selection) : TW_OK;
 }
 
 /* Starts from the most fused cut, and loosens it around one product at a time. */

@@ -2,6 +2,7 @@
  * function of the program, the tensors' descriptions and the target. */
 #pragma once
 #include "fuse/cut.h"
+#include "plan/choices.h"
 #include "plan/program.h"
 
 typedef struct tw_choice tw_choice;
@@ -32,14 +33,23 @@ struct tw_choice {
 };
 
 typedef struct {
+    tw_fusion fusions[TW_MAX_PROGRAM_PRODUCTS];
     tw_cut cut;
+    const tw_choice **pieces; /* one for each of the cut's */
     int step_count;
     const tw_choice **steps; /* in running order, children included */
-    double seconds;
+    double seconds;          /* estimated */
+    tw_basis basis;
+    double measured_s;
 } tw_selection;
 
 /* The selection lives in the job's arena. */
 tw_status tw_select(const tw_program *program, const tw_job *job, const tw_target *target,
                     tw_selection *selection);
+
+/* Takes this cut, and for each piece the best candidate that the same pattern of `wanted` allows, among all
+ * that tuning may choose. With `wanted` NULL, it takes the best that the solver list allows. */
+tw_status tw_follow(const tw_program *program, const tw_job *job, const tw_target *target,
+                    const tw_fusion *fusions, const tw_filter *wanted, tw_selection *selection);
 
 bool tw_option_precedes(const tw_option *a, const tw_option *b);

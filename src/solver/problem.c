@@ -23,6 +23,10 @@ double tw_problem_flops(const tw_problem *p) {
     return 2.0 * p->product_count * (double)(tw_batches(p) * tw_rows(p) * tw_columns(p)) * (double)p->depth;
 }
 
+double tw_peak_flops(const tw_problem *p, const tw_target *target) {
+    return p->product_count ? target->peak_flops[p->tensors[p->products[0].a.tensor].type] : 0;
+}
+
 static bool is_operand(const tw_problem *p, int tensor) {
     for (int i = 0; i < p->product_count; i++)
         if (p->products[i].a.tensor == tensor || p->products[i].b.tensor == tensor)

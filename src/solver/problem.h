@@ -26,6 +26,8 @@ static inline char *tw_address(const tw_tensor_info *tensor, const tw_value *buf
 /* The type that the products are summed in. */
 tw_type tw_sum_type(const tw_problem *p);
 double tw_problem_flops(const tw_problem *p);
+/* The target's peak for the problem's products; 0 if there are none, or it is not known. */
+double tw_peak_flops(const tw_problem *p, const tw_target *target);
 /* The least traffic: each tensor's distinct elements, once. */
 double tw_problem_bytes(const tw_problem *p);
 /* Machine instructions for one element, by the table of operations. */

@@ -9,6 +9,15 @@ double tw_cost_seconds(const tw_cost *cost) {
     return cost->launch_s + fmax(cost->math_s, cost->memory_s) + cost->epilogue_s;
 }
 
+void tw_count_waves(tw_candidate *candidate, int64_t tile_rows, int64_t tile_columns, int cores) {
+    const tw_problem *p = candidate->problem;
+    const double tiles =
+        (double)(tw_ceil_div(tw_rows(p), tile_rows) * tw_ceil_div(tw_columns(p), tile_columns));
+    candidate->waves = (double)tw_batches(p) * tiles / cores;
+    candidate->padding =
+        1 - (double)(tw_rows(p) * tw_columns(p)) / (tiles * (double)(tile_rows * tile_columns));
+}
+
 void *tw_offers_keep(tw_offers *offers, const void *data, size_t bytes) {
     void *copy = tw_arena_copy(offers->arena, data, bytes);
     offers->failed |= !copy;

@@ -7,6 +7,9 @@ static inline bool tw_is_own(const tw_solver *solver) {
     return solver->kind == TW_OWN || solver->kind == TW_LAST_RESORT;
 }
 
+/* Sets a candidate's waves and padding, for tiles of this size shared out among `cores`. */
+void tw_count_waves(tw_candidate *candidate, int64_t tile_rows, int64_t tile_columns, int cores);
+
 double tw_cost_seconds(const tw_cost *cost);
 
 /* What one solver says about one problem. Running out of memory is remembered, and fails the call. */

@@ -47,6 +47,10 @@ bool tw_set_isa(tw_target *target, const char *name) {
         if (strcmp(name, isas[i]->name) == 0) {
             snprintf(target->name, sizeof target->name, "%s", name);
             target->architecture = i;
+            /* Two multiply-adds of a whole vector each cycle. Narrower floats are widened. */
+            for (tw_type type = TW_F64; tw_is_float(type); type++)
+                target->peak_flops[type] =
+                    target->cores * target->clock_hz * isas[i]->lanes * (type == TW_F64 ? 2 : 4);
             return true;
         }
     return false;

@@ -22,6 +22,7 @@ static bool describe(const char *name, tw_target *target) {
     for (int i = 0; i < TW_COUNT(targets); i++)
         if (strcmp(name, targets[i].name) == 0) {
             *target = targets[i];
+            tw_set_gpu_peaks(target);
             return true;
         }
     return false;

@@ -145,6 +145,28 @@ static int attribute(int handle, unsigned name) {
     return value;
 }
 
+void tw_set_gpu_peaks(tw_target *target) {
+    /* Dense operations for each core and clock, with sums in f32 or wider. A newer card takes the last row.
+     */
+    static const struct {
+        int architecture, f64, f32, f16, int8;
+    } rates[] = { { 75, 4, 128, 1024, 2048 },
+                  { 80, 128, 128, 2048, 4096 },
+                  { 86, 4, 256, 512, 2048 },
+                  { 90, 256, 256, 4096, 8192 } };
+    int row = TW_COUNT(rates) - 1;
+    while (row > 0 && rates[row].architecture > target->architecture)
+        row--;
+    const double clocks = target->cores * target->clock_hz;
+    double *peaks = target->peak_flops;
+    peaks[TW_F64] = clocks * rates[row].f64;
+    peaks[TW_F32] = clocks * rates[row].f32;
+    peaks[TW_F16] = clocks * rates[row].f16;
+    peaks[TW_BF16] = peaks[target->architecture >= 80 ? TW_F16 : TW_F32];
+    peaks[TW_F8E4M3] = peaks[TW_F8E5M2] = peaks[TW_F16] * (target->architecture >= 89 ? 2 : 1);
+    peaks[TW_I8] = peaks[TW_U8] = clocks * rates[row].int8;
+}
+
 static tw_status read_target(int handle, tw_target *target) {
     const double transfers_per_s = 2e3 * attribute(handle, TW_CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
     *target = (tw_target){
@@ -159,6 +181,7 @@ static tw_status read_target(int handle, tw_target *target) {
         .architecture = 10 * attribute(handle, TW_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                         attribute(handle, TW_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
     };
+    tw_set_gpu_peaks(target);
     TW_TRY(TW_CUDA_CALL(cuDeviceGetName, target->name, sizeof target->name, handle));
     if (target->architecture < OLDEST_ARCHITECTURE)
         return TW_FAIL(TW_UNAVAILABLE, "%s is sm_%d, and the oldest GPU supported is sm_%d", target->name,

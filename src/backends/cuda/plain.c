@@ -54,7 +54,9 @@ static void propose_general(const tw_solver *solver, const tw_problem *p, const 
     cost.epilogue_s = cost.math_s;
     cost.math_s = terms * words / (GENERAL_EFFICIENCY * LANES_PER_CORE * target->clock_hz) +
                   (double)p->depth * GENERAL_STEP_LATENCY_S;
-    tw_offer(offers, &(tw_candidate){ p, { [WIDTH] = GENERAL_WIDTH, [TILE] = GENERAL_TILE }, .cost = cost });
+    tw_candidate candidate = { p, { [WIDTH] = GENERAL_WIDTH, [TILE] = GENERAL_TILE }, .cost = cost };
+    tw_count_waves(&candidate, GENERAL_TILE, GENERAL_TILE, target->cores);
+    tw_offer(offers, &candidate);
 }
 
 /* Wide strips pay only if they are stored whole: scattered, neighbouring threads should store neighbours. */

@@ -111,6 +111,8 @@ void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw
         for (config.cluster = 1; config.cluster <= 2; config.cluster++) {
             memcpy(candidate.knobs, &config, sizeof config);
             candidate.cost = estimate(p, target, &config, &layout, roughness.cost);
+            tw_count_waves(&candidate, (int64_t)config.tile_m * config.cluster, config.tile_n,
+                           target->cores / config.cluster);
             tw_offer(offers, &candidate);
         }
     }
