@@ -29,7 +29,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux) # so that another libtilewright in the proc
     target_link_options(tilewright_python PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
-file(GLOB python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      tilewright/*.py tilewright/*.pyi tilewright/py.typed)
 foreach(source ${python_sources})
     configure_file(${source} ${source} COPYONLY)

@@ -35,7 +35,7 @@ typedef struct {
 } word_table;
 extern word_table words;
 
-/* Raises the exception that stands for a failing status. */
+/* Raises the exception that stands for a failing status, or the one that a callback left. */
 bool succeeded(tw_status status);
 
 /* Turns a text from the core into a str, and frees it. */
@@ -43,6 +43,25 @@ PyObject *take_text(char *text);
 
 /* Drops the result of a Python call that was made for its effect. */
 bool discard(PyObject *result);
+
+/* Steals `item`, which may be a failed call's NULL. */
+bool set_item(PyObject *tuple, int index, PyObject *item);
+
+/* callback.c */
+
+/* Takes the GIL, unless Python is shutting down or an earlier callback left an exception. */
+bool enter_python(PyGILState_STATE *state);
+
+/* As `except Exception`: takes the pending exception, but leaves an interruption set and gives NULL. */
+PyObject *catch_exception(void);
+
+/* Drops a reference, with or without the GIL. */
+void release_anywhere(PyObject *object);
+
+/* solver.c and problem.c */
+
+PyObject *add_solver(PyObject *module, PyObject *args);
+PyObject *lend_bytes(PyObject *module, PyObject *args);
 
 /* library.c */
 

@@ -74,11 +74,6 @@ tensor_library *default_library(void) {
     return discard(library) ? (tensor_library *)library : NULL;
 }
 
-/* Steals `item`, which may be a failed call's NULL. */
-static bool set_item(PyObject *tuple, int index, PyObject *item) {
-    return item && PyTuple_SetItem(tuple, index, item) == 0;
-}
-
 static bool fill_request(PyObject *request, const tw_tensor *like, tw_device_id device) {
     TRY(set_item(request, 0, PyLong_FromLong(like->type)));
     TRY(set_item(request, 1, device.kind == TW_CUDA ? PyLong_FromLong(device.index) : Py_NewRef(Py_None)));

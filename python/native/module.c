@@ -21,6 +21,7 @@ static PyObject *exception_for(tw_status status) {
 }
 
 bool succeeded(tw_status status) {
+    TRY(!PyErr_Occurred());
     if (status == TW_OK)
         return true;
     PyObject *message = decode(tw_last_error());
@@ -39,6 +40,10 @@ PyObject *take_text(char *text) {
 bool discard(PyObject *result) {
     Py_XDECREF(result);
     return result != NULL;
+}
+
+bool set_item(PyObject *tuple, int index, PyObject *item) {
+    return item && PyTuple_SetItem(tuple, index, item) == 0;
 }
 
 static PyObject *stats(PyObject *module, PyObject *unused) {
@@ -90,6 +95,8 @@ static PyMethodDef functions[] = {
       "stats()\n--\n\nCounts since the process began: launches, compiles, cache_hits and fallbacks." },
     { "doctor", doctor, METH_NOARGS,
       "doctor()\n--\n\nThe devices and libraries found, and how to get the missing ones." },
+    { "add_solver", add_solver, METH_VARARGS, "Adds a solver to the core, for good." },
+    { "lend_bytes", lend_bytes, METH_VARARGS, "A DLPack capsule of bytes that it does not own." },
     { 0 },
 };
 

@@ -5,9 +5,10 @@
 >>> print(layer.explain(x))
 """
 
+from . import solvers
 from ._core import doctor, stats
 from ._core import version as __version__
 from ._gemm import gemm
 from ._program import Program, compile
 
-__all__ = ["Program", "__version__", "compile", "doctor", "gemm", "stats"]
+__all__ = ["Program", "__version__", "compile", "doctor", "gemm", "solvers", "stats"]

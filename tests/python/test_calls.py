@@ -154,7 +154,7 @@ def test_doctor_gives_the_version():
 
 
 def test_importing_loads_no_array_library():
-    check = "import sys, tilewright; print({'numpy', 'torch', 'cupy', 'jax'} & set(sys.modules))"
+    check = "import sys, tilewright; print({'numpy', 'torch', 'triton', 'cupy', 'jax'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True).stdout == "set()\n"
 
 
