@@ -242,6 +242,7 @@ typedef struct {
     tw_value (*cast)(tw_value, tw_type from, tw_type to);
     tw_value (*evaluate)(tw_op, tw_type type, tw_type from, const tw_value args[TW_MAX_ARITY]);
     int (*arity)(tw_op);
+    int (*size)(tw_type); /* in bytes */
 } tw_host;
 
 /* Changes with any struct's size or the table of operations; raise the first term for other changes. */

@@ -99,6 +99,7 @@ static const tw_host host = {
     .cast = tw_cast,
     .evaluate = tw_evaluate,
     .arity = arity_of,
+    .size = tw_type_size,
 };
 
 /* Starting the same plug-in again does nothing. */

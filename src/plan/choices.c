@@ -255,7 +255,11 @@ static int lock_file(const char *path) {
 static tw_status save(const char *path, const tw_saved_choice *choice) {
     TW_TRY(refresh(path));
     TW_TRY(edit_store(path, choice));
-    return *path ? write_store(path) : TW_OK;
+    if (!*path)
+        return TW_OK;
+    TW_TRY(write_store(path));
+    store.stamp = (tw_digest){ 0 }; /* from here on the file is the record, even if it is removed */
+    return TW_OK;
 }
 
 tw_status tw_save_choice(const char *path, const tw_saved_choice *choice) {
