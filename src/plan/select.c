@@ -6,7 +6,7 @@
 #include "plan/describe.h"
 
 /* Estimates are rough, and fusing also saves memory, so another cut must win by a margin. */
-#define CUT_MARGIN 0.9
+#define CUT_MARGIN 0.75
 
 typedef struct {
     const tw_program *program;
