@@ -6,11 +6,11 @@ typedef enum {
     TW_LOCK_REGISTRY,  /* adding back ends and solvers */
     TW_LOCK_CHOICES,   /* saved choices */
     TW_LOCK_CONSTANTS, /* work on constants, done once */
+    TW_LOCK_PROFILE,   /* the profiler's records */
     TW_LOCK_BINARIES,  /* compiled kernels */
     TW_LOCK_DEVICES,   /* opening devices and libraries */
     TW_LOCK_PLANS,     /* the lookup of plans */
     TW_LOCK_SCRATCH,   /* host workspace kept between calls */
-    TW_LOCK_PROFILE,   /* the profiler's records */
     TW_LOCK_COUNT
 } tw_lock_id;
 
