@@ -38,6 +38,9 @@ extern word_table words;
 /* Raises the exception that stands for a failing status, or the one that a callback left. */
 bool succeeded(tw_status status);
 
+/* A text from the core, as a str. */
+PyObject *decode(const char *text);
+
 /* Turns a text from the core into a str, and frees it. */
 PyObject *take_text(char *text);
 
@@ -57,6 +60,9 @@ PyObject *catch_exception(void);
 
 /* Drops a reference, with or without the GIL. */
 void release_anywhere(PyObject *object);
+
+/* The core's listener: a warning of the logger "tilewright". */
+void log_notice(const char *message);
 
 /* solver.c and problem.c */
 
@@ -147,5 +153,14 @@ const tw_tensor *given_outputs(const operands *o);
 /* call.c */
 
 PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs);
+
+/* survey.c */
+
 PyObject *result_type_of(PyObject *self, PyObject *args);
 PyObject *explain_program(PyObject *self, PyObject *args);
+PyObject *tune_program(PyObject *self, PyObject *args);
+PyObject *build_program_ahead(PyObject *self, PyObject *args);
+
+/* process.c */
+
+extern PyMethodDef process_functions[];

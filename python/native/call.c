@@ -4,14 +4,14 @@
 typedef struct {
     operands operands;
     tw_plan *plan;
-    PyObject *results; /* what the caller gets: a tensor, a tuple of them, or a report */
+    PyObject *results; /* what the caller gets: a tensor, or a tuple of them */
     PyObject *workspace;
 } call;
 
-static bool start_call(call *c, PyObject *self, PyObject *args, PyObject *kwargs, bool will_run) {
+static bool start_call(call *c, PyObject *self, PyObject *args, PyObject *kwargs) {
     c->plan = NULL;
     c->results = c->workspace = NULL;
-    return read_arguments(&c->operands, (program *)self, args, kwargs, will_run);
+    return read_arguments(&c->operands, (program *)self, args, kwargs, true);
 }
 
 /* The workspace can go while kernels are queued, since its allocator reuses memory in stream order. */
@@ -113,41 +113,5 @@ static bool run(call *c) {
 
 PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs) {
     call c;
-    return end_call(&c, start_call(&c, self, args, kwargs, true) && run(&c));
-}
-
-static bool name_result_type(call *c) {
-    const program *p = c->operands.program;
-    tw_tensor results[TW_MAX_OUTPUTS];
-    TRY(succeeded(tw_infer(p->core, c->operands.tensors, p->input_count, results, p->output_count)));
-    c->results = PyUnicode_FromString(tw_type_name(results[0].type));
-    return c->results != NULL;
-}
-
-PyObject *result_type_of(PyObject *self, PyObject *args) {
-    call c;
-    return end_call(&c, start_call(&c, self, args, NULL, false) && name_result_type(&c));
-}
-
-static bool explain(call *c, const char *target, tw_explain_format format) {
-    const operands *o = &c->operands;
-    const program *p = o->program;
-    char *text;
-    tw_status status;
-    WITHOUT_GIL(status = tw_explain(p->core, o->tensors, p->input_count, given_outputs(o), p->output_count,
-                                    target, format, &text));
-    TRY(succeeded(status));
-    c->results = take_text(text);
-    return c->results != NULL;
-}
-
-PyObject *explain_program(PyObject *self, PyObject *args) {
-    int format;
-    const char *target;
-    PyObject *positional, *keywords;
-    TRY(PyArg_ParseTuple(args, "izO!O!", &format, &target, &PyTuple_Type, &positional, &PyDict_Type,
-                         &keywords));
-    call c;
-    return end_call(&c, start_call(&c, self, positional, keywords, false) &&
-                            explain(&c, target, (tw_explain_format)format));
+    return end_call(&c, start_call(&c, self, args, kwargs) && run(&c));
 }

@@ -35,3 +35,18 @@ void release_anywhere(PyObject *object) {
     Py_DecRef(object);
     PyGILState_Release(state);
 }
+
+void log_notice(const char *message) {
+    PyGILState_STATE state;
+    if (!enter_python(&state))
+        return;
+    PyObject *logging = PyImport_ImportModule("logging");
+    PyObject *logger = logging ? PyObject_CallMethod(logging, "getLogger", "s", "tilewright") : NULL;
+    if (logger)
+        discard(PyObject_CallMethod(logger, "warning", "N", decode(message)));
+    Py_XDECREF(logger);
+    Py_XDECREF(logging);
+    if (PyErr_Occurred())
+        Py_XDECREF(catch_exception()); /* a broken log must not fail the call */
+    PyGILState_Release(state);
+}

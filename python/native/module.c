@@ -1,13 +1,11 @@
-/* tilewright._core: the module, its errors, and the functions that need no program. */
+/* tilewright._core: the module, and its errors. */
 #include "binding.h"
 
 #include <string.h>
 
 word_table words;
 
-static PyObject *decode(const char *text) {
-    return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
-}
+PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
 
 static PyObject *exception_for(tw_status status) {
     switch (status) {
@@ -46,19 +44,6 @@ bool set_item(PyObject *tuple, int index, PyObject *item) {
     return item && PyTuple_SetItem(tuple, index, item) == 0;
 }
 
-static PyObject *stats(PyObject *module, PyObject *unused) {
-    return Py_BuildValue("{sLsLsLsL}", "launches", (long long)tw_stat(TW_LAUNCHES), "compiles",
-                         (long long)tw_stat(TW_COMPILES), "cache_hits", (long long)tw_stat(TW_CACHE_HITS),
-                         "fallbacks", (long long)tw_stat(TW_FALLBACKS));
-}
-
-static PyObject *doctor(PyObject *module, PyObject *unused) {
-    char *text;
-    tw_status status;
-    WITHOUT_GIL(status = tw_doctor(&text));
-    return succeeded(status) ? take_text(text) : NULL;
-}
-
 static bool make_words(void) {
     TRY(words.check_hidden_state = PyUnicode_InternFromString("check_hidden_state"));
     TRY(words.is_neg = PyUnicode_InternFromString("is_neg"));
@@ -87,21 +72,12 @@ static bool fill_module(PyObject *module) {
     TRY(PyModule_AddIntMacro(module, AS_REAL) == 0);
     TRY(PyModule_AddIntMacro(module, AS_BUFFER) == 0);
     TRY(PyModule_AddIntMacro(module, AS_DLPACK) == 0);
+    tw_listen(log_notice);
     return PyModule_AddStringConstant(module, "version", tw_version()) == 0;
 }
 
-static PyMethodDef functions[] = {
-    { "stats", stats, METH_NOARGS,
-      "stats()\n--\n\nCounts since the process began: launches, compiles, cache_hits and fallbacks." },
-    { "doctor", doctor, METH_NOARGS,
-      "doctor()\n--\n\nThe devices and libraries found, and how to get the missing ones." },
-    { "add_solver", add_solver, METH_VARARGS, "Adds a solver to the core, for good." },
-    { "lend_bytes", lend_bytes, METH_VARARGS, "A DLPack capsule of bytes that it does not own." },
-    { 0 },
-};
-
 static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "tilewright._core", .m_size = -1,
-                                  .m_methods = functions };
+                                  .m_methods = process_functions };
 
 PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);

@@ -52,8 +52,9 @@ static bool fill_program(program *p, PyObject *args) {
     PyObject *constants;
     int math;
     tw_options options = { sizeof options };
-    TRY(PyArg_ParseTuple(args, "sO!sziip", &text, &PyDict_Type, &constants, &options.solver, &options.device,
-                         &math, &options.threads, &options.invariant));
+    TRY(PyArg_ParseTuple(args, "sO!sziipppz", &text, &PyDict_Type, &constants, &options.solver,
+                         &options.device, &math, &options.threads, &options.invariant, &options.tune,
+                         &options.strict, &options.choices));
     options.math = (tw_math)math;
     TRY(p->positions = PyDict_New());
     TRY(p->owners = PyList_New(0));
@@ -100,6 +101,8 @@ static PyGetSetDef properties[] = {
 
 static PyMethodDef methods[] = {
     { "_explain", explain_program, METH_VARARGS, "The report in a tw_explain_format, for a target or None." },
+    { "_tune", tune_program, METH_VARARGS, "Tunes a call, and gives the report as JSON." },
+    { "_build_ahead", build_program_ahead, METH_VARARGS, "Compiles a call's kernels, for a target or None." },
     { "_result_type", result_type_of, METH_VARARGS, "The name of the type of a call's first result." },
     { 0 },
 };

@@ -44,15 +44,6 @@ static bool offer(PyObject *given, const tw_problem *problem, tw_offers *offers)
     return true;
 }
 
-static bool offer_all(PyObject *adapter, const tw_problem *p, const tw_target *target, tw_offers *offers) {
-    PyObject *list = PyObject_CallMethod(adapter, "propose", "NN", problem_data(p), target_data(target));
-    bool done = list != NULL;
-    for (Py_ssize_t i = 0; done && i < PyList_Size(list); i++)
-        done = offer(PyList_GetItem(list, i), p, offers);
-    Py_XDECREF(list);
-    return done;
-}
-
 static bool is_plain(const tw_operand *operand) {
     return operand->fetch == TW_STRIDED && operand->decode == TW_AS_STORED;
 }
@@ -70,15 +61,22 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
     return true;
 }
 
+static tw_status ask_for_offers(PyObject *adapter, const tw_problem *p, const tw_target *target,
+                                tw_offers *offers) {
+    PyGILState_STATE state;
+    if (!enter_python(&state))
+        return refuse_to_enter();
+    PyObject *list = PyObject_CallMethod(adapter, "propose", "NN", problem_data(p), target_data(target));
+    bool done = list != NULL;
+    for (Py_ssize_t i = 0; done && i < PyList_Size(list); i++)
+        done = offer(PyList_GetItem(list, i), p, offers);
+    Py_XDECREF(list);
+    return leave_python(state, adapter, done);
+}
+
 static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
                     tw_offers *offers) {
-    if (!applies(p, offers))
-        return;
-    PyGILState_STATE state;
-    const tw_status status =
-        enter_python(&state) ? leave_python(state, solver->state, offer_all(solver->state, p, target, offers))
-                             : refuse_to_enter();
-    if (status != TW_OK)
+    if (applies(p, offers) && ask_for_offers(solver->state, p, target, offers) != TW_OK)
         host->object(offers, "%s", tw_last_error());
 }
 
@@ -89,21 +87,20 @@ static PyObject *ask(const char *method, const tw_candidate *candidate, const tw
                                knob_data(candidate), target_data(target));
 }
 
-static bool print_text(PyObject *text, tw_text *source) {
+static tw_status print_source(const tw_candidate *candidate, const tw_target *target, tw_text *source) {
+    PyGILState_STATE state;
+    if (!enter_python(&state))
+        return refuse_to_enter();
+    PyObject *text = ask("source", candidate, target);
     const char *utf8 = text ? PyUnicode_AsUTF8AndSize(text, NULL) : NULL;
     if (utf8)
         host->print(source, "%s", utf8);
     Py_XDECREF(text);
-    return utf8 != NULL;
+    return leave_python(state, candidate->solver->state, utf8 != NULL);
 }
 
 static void render(const tw_candidate *candidate, const tw_target *target, tw_text *source) {
-    PyGILState_STATE state;
-    const tw_status status = enter_python(&state)
-                                 ? leave_python(state, candidate->solver->state,
-                                                print_text(ask("source", candidate, target), source))
-                                 : refuse_to_enter();
-    if (status != TW_OK)
+    if (print_source(candidate, target, source) != TW_OK)
         host->print(source, "# %s\n", tw_last_error());
 }
 

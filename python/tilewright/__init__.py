@@ -6,9 +6,13 @@
 """
 
 from . import solvers
-from ._core import doctor, stats
+from ._core import doctor, load_plugin, stats
 from ._core import version as __version__
 from ._gemm import gemm
 from ._program import Program, compile
+from ._scopes import Profile, fresh, profile
 
-__all__ = ["Program", "__version__", "compile", "doctor", "gemm", "solvers", "stats"]
+__all__ = [
+    "Profile", "Program", "__version__", "compile", "doctor", "fresh", "gemm", "load_plugin", "profile",
+    "solvers", "stats",
+]  # fmt: skip

@@ -109,7 +109,7 @@ def test_a_bad_call_names_its_cause(args, kwargs, error, message):
         ({"solver": None}, TypeError, "solver must be a str"),
         ({"solver": "nonesuch"}, ValueError, "nonesuch"),
         ({"math": "sloppy"}, ValueError, "math is 'sloppy'"),
-        ({"tune": True}, ValueError, "tune"),
+        ({"choices": 3}, TypeError, "choices"),
         ({"device": "tpu"}, ValueError, "unknown device 'tpu'"),
         ({"device": "cuda:999"}, RuntimeError, None),
         ({"threads": -1}, ValueError, "threads is -1"),

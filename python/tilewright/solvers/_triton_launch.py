@@ -3,8 +3,10 @@
 Sizes and strides are arguments. A kernel knows only which strides are 0 or 1, and what divides the rest.
 """
 
+import contextlib
 import hashlib
 import linecache
+import logging
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +17,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 from triton.language.extra import libdevice
 
+from .._scopes import fresh_starts
 from . import _triton_kernel
 from ._contract import Kernel, Objection, Problem, Target, Tensor
 from ._triton_source import epilogue_source, epilogue_tensors
@@ -131,7 +134,8 @@ def _is_b(problem: Problem, tensor: int) -> bool:
 
 def _compile(problem: Problem, knobs: Mapping[str, int], target: Target) -> Any:
     parameters = _parameters(problem, knobs)
-    key = parameters, knobs["stages"], knobs["warps"], target.architecture
+    fresh_folder = next((start.folder for start in reversed(fresh_starts)), None)
+    key = parameters, knobs["stages"], knobs["warps"], target.architecture, fresh_folder
     options = {
         "num_stages": knobs["stages"],
         "num_warps": knobs["warps"],
@@ -141,10 +145,19 @@ def _compile(problem: Problem, knobs: Mapping[str, int], target: Target) -> Any:
     with _compiler_lock:
         if key not in _kernels:
             gpu = GPUTarget("cuda", target.architecture, WARP_THREADS)
-            _kernels[key] = triton.compile(Source(parameters, target.is_strict), gpu, options)
+            with _caching_in(fresh_folder):
+                _kernels[key] = triton.compile(Source(parameters, target.is_strict), gpu, options)
     if _kernels[key].metadata.shared > target.l1_bytes:
         raise Objection(f"needs {_kernels[key].metadata.shared} bytes of shared memory")
     return _kernels[key]
+
+
+@contextlib.contextmanager
+def _caching_in(folder: str | None) -> Iterator[None]:
+    with triton.knobs.cache.scope():
+        if folder:
+            triton.knobs.cache.dir = folder
+        yield
 
 
 class Source(ASTSource):  # type: ignore[misc]
@@ -167,6 +180,9 @@ class Source(ASTSource):  # type: ignore[misc]
         """Triton calls this only for a kernel that is not in its disk cache."""
         if self.is_strict:
             raise LookupError("strict mode compiles nothing, and this kernel is not in Triton's cache")
+        logging.getLogger("tilewright").warning(
+            "compiling a cuda.triton kernel, which takes a few seconds; it is then cached"
+        )
         return super().make_ir(*arguments, **options)
 
 
