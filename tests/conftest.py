@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import numpy
 import pytest
 
 DEFAULT_COMMAND = Path(__file__).parents[1] / "build" / "tilewright"
@@ -50,6 +51,8 @@ def pytest_configure(config):
         cache = tempfile.TemporaryDirectory(prefix="tilewright-cache-")
         config.add_cleanup(cache.cleanup)
         os.environ["TILEWRIGHT_CACHE_DIR"] = cache.name
+    for blas in Path(numpy.__file__).parents[1].glob("numpy.libs/lib*openblas*.so"):
+        os.environ.setdefault("TILEWRIGHT_BLAS", str(blas))  # the system may have none
 
 
 @pytest.hookimpl(wrapper=True)

@@ -44,8 +44,8 @@ class Call:
         self.dtypes = [out_dtype or result.dtype for result in results]
         self.expected = list(map(model.stored, results, self.dtypes))
 
-    def compile(self, **options):
-        return tw.compile(self.text, constants=self.constants, **options)
+    def compile(self, solver="own", **options):
+        return tw.compile(self.text, constants=self.constants, solver=solver, **options)
 
     def fresh_outputs(self):
         pairs = zip(self.dtypes, self.expected, strict=True)
@@ -76,7 +76,7 @@ class Call:
         return results
 
 
-def check(device, text, inputs, *, exact=False, solver="auto", **arrangement):
+def check(device, text, inputs, *, exact=False, solver="own", **arrangement):
     """With `exact`, the model must leave no freedom at all. It may never allow just anything."""
     call = Call(device, text, inputs, **arrangement)
     for bounds in call.expected:
@@ -85,15 +85,15 @@ def check(device, text, inputs, *, exact=False, solver="auto", **arrangement):
     return call.run(call.compile(solver=solver))
 
 
-def candidates_of(call):
-    (kernel,) = (kernel for kernel in call.kernels() if kernel["products"])
+def candidates_of(call, solver="own"):
+    (kernel,) = (kernel for kernel in call.kernels(solver=solver) if kernel["products"])
     return kernel["candidates"]
 
 
-def check_each_candidate(call, *, share=slice(None), may_spill=False):
+def check_each_candidate(call, *, solver="own", share=slice(None), may_spill=False):
     """Forces each of the product's candidates alone. Returns the names of the solvers that ran."""
     solvers = set()
-    for candidate in sorted(candidates_of(call), key=lambda candidate: candidate["name"])[share]:
+    for candidate in sorted(candidates_of(call, solver), key=lambda candidate: candidate["name"])[share]:
         try:
             call.run(call.compile(solver=candidate["name"]))
             solvers.add(candidate["solver"])

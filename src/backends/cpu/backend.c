@@ -6,6 +6,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "backends/cpu/blas.h"
+#include "backends/cpu/cblas.h"
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/memory.h"
 #include "backends/cpu/packed.h"
@@ -114,10 +116,15 @@ static void diagnose(tw_text *report) {
     tw_text_printf(report, ")\n  threads: %d (TILEWRIGHT_THREADS sets them)\n", target->cores);
     tw_text_printf(report, "  caches: L1 %d KiB, L2 %d KiB, L3 %d KiB\n", (int)(target->l1_bytes >> 10),
                    (int)(target->l2_bytes >> 10), (int)(target->l3_bytes >> 10));
+    const char *blas;
+    if (tw_load_cblas(&blas) == TW_OK)
+        tw_text_printf(report, "  BLAS: %s (TILEWRIGHT_BLAS names another)\n", blas);
+    else
+        tw_text_printf(report, "  %s\n", tw_last_error());
 }
 
 static const tw_solver *const solvers[] = { &tw_cpu_packed_solver, &tw_cpu_elementwise_solver,
-                                            &tw_reference_solver, NULL };
+                                            &tw_cpu_blas_solver, &tw_reference_solver, NULL };
 
 const tw_backend tw_cpu_backend = { "cpu",     TW_CPU,   solvers, "cpu, avx512, avx2, portable",
                                     open_host, describe, diagnose };

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "backends/cuda/cublaslt.h"
 #include "backends/cuda/device.h"
 #include "backends/cuda/driver.h"
 #include "backends/cuda/nvrtc.h"
@@ -52,6 +53,11 @@ static void diagnose(tw_text *report) {
         tw_text_printf(report, "  NVRTC: %d.%d, in %s\n", compiler->major, compiler->minor, compiler->folder);
     else
         tw_text_printf(report, "  %s\n", tw_last_error());
+    if (tw_load_cublas() == TW_OK)
+        tw_text_printf(report, "  cuBLASLt: %d.%d, in %s\n", tw_cublas.major, tw_cublas.minor,
+                       tw_cublas.folder);
+    else
+        tw_text_printf(report, "  %s\n", tw_last_error());
     tw_text_put(report, "  kernel cache: ");
     const size_t before = report->length;
     tw_print_cache_folder(report);
@@ -59,7 +65,7 @@ static void diagnose(tw_text *report) {
 }
 
 static const tw_solver *const solvers[] = { &tw_cuda_wgmma_solver, &tw_cuda_general_solver,
-                                            &tw_cuda_elementwise_solver, NULL };
+                                            &tw_cuda_elementwise_solver, &tw_cuda_cublas_solver, NULL };
 
 const tw_backend tw_cuda_backend = {
     "cuda", TW_CUDA, solvers, "sm_75, sm_80, sm_86, sm_89, sm_90", tw_open_gpu, describe, diagnose,

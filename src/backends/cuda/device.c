@@ -3,7 +3,7 @@
 #include "backends/cuda/driver.h"
 #include "base/lock.h"
 
-enum { MAX_GPUS = 64, OLDEST_ARCHITECTURE = 75, POOL_KEEPS_BYTES = 256 << 20 };
+enum { OLDEST_ARCHITECTURE = 75, POOL_KEEPS_BYTES = 256 << 20 };
 
 typedef struct {
     tw_device device;
@@ -217,12 +217,12 @@ static tw_status set_up(gpu *self, int index) {
 tw_status tw_cuda_device_count(int *count) {
     TW_TRY(tw_load_cuda_driver());
     TW_TRY(TW_CUDA_CALL(cuDeviceGetCount, count));
-    *count = (int)tw_min(*count, MAX_GPUS);
+    *count = (int)tw_min(*count, TW_MAX_GPUS);
     return TW_OK;
 }
 
 tw_status tw_open_gpu(int index, tw_device **device) {
-    static gpu gpus[MAX_GPUS];
+    static gpu gpus[TW_MAX_GPUS];
     int count;
     TW_TRY(tw_cuda_device_count(&count));
     if (index >= count)

@@ -8,8 +8,8 @@ static tw_operand_order order_for_copy(const tw_problem *p, const tw_operand *op
                                                                            : TW_K_ADJACENT;
 }
 
-static void copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
-                         tw_operand_order order, tw_offers *offers) {
+void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
+                     tw_operand_order order, tw_offers *offers) {
     const tw_problem *p = candidate->problem;
     const int depth_axis = p->rank - (order == TW_K_ADJACENT ? 1 : 2),
               line_axis = 2 * p->rank - 3 - depth_axis;
@@ -51,13 +51,13 @@ void tw_realign_operands(tw_candidate *candidate, tw_offers *offers) {
     const int rows = p->rank - 2, columns = p->rank - 1;
     tw_operand *a = &p->products[0].a, *b = &p->products[0].b, *second_b = &p->products[1].b;
     if (tw_order_of(p, a, rows) == TW_OUT_OF_REACH)
-        copy_operand(candidate, &tensors[a->tensor], a, rows, order_for_copy(p, a, rows), offers);
+        tw_copy_operand(candidate, &tensors[a->tensor], a, rows, order_for_copy(p, a, rows), offers);
     if (tw_order_of(p, b, columns) == TW_OUT_OF_REACH)
-        copy_operand(candidate, &tensors[b->tensor], b, columns, order_for_copy(p, b, columns), offers);
+        tw_copy_operand(candidate, &tensors[b->tensor], b, columns, order_for_copy(p, b, columns), offers);
     if (p->product_count == 1)
         return;
     p->products[1].a = *a;
     if (tw_order_of(p, second_b, columns) != tw_order_of(p, b, columns)) /* one instruction multiplies both */
-        copy_operand(candidate, &tensors[second_b->tensor], second_b, columns, tw_order_of(p, b, columns),
-                     offers);
+        tw_copy_operand(candidate, &tensors[second_b->tensor], second_b, columns, tw_order_of(p, b, columns),
+                        offers);
 }

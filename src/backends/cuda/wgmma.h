@@ -45,3 +45,6 @@ void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw
 /* Rewrites the problem to read aligned copies of the operands that TMA cannot reach, and adds those
  * copies to the candidate as children. */
 void tw_realign_operands(tw_candidate *candidate, tw_offers *offers);
+/* The same for one operand, in an order of the caller's choosing. `tensor` and `operand` are rewritten. */
+void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
+                     tw_operand_order order, tw_offers *offers);

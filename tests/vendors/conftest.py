@@ -1,0 +1,1 @@
+from conformance.conftest import data, device  # noqa: F401

@@ -1,0 +1,75 @@
+"""When `auto` takes another library's kernels. Planning needs neither the library nor a GPU."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+WORKLOADS = Path(__file__).parents[2] / "bench" / "workloads"
+
+
+def workloads(name):
+    lines = (WORKLOADS / f"{name}.txt").read_text().splitlines()
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def plan(tilewright, line, target):
+    return tilewright.json("explain", *shlex.split(line, comments=True), f"--target={target}")["kernels"]
+
+
+def product_solvers(tilewright, line, target):
+    return {kernel["solver"] for kernel in plan(tilewright, line, target) if kernel["products"]}
+
+
+def test_hopper_keeps_our_kernel_for_fused_layers_and_f16(tilewright):
+    dense = [line for line in workloads("gpu-dense") if "=f16" in line and ".mT" not in line]
+    assert dense
+    for line in workloads("gpu-fused") + dense:
+        assert product_solvers(tilewright, line, "sm_90") == {"cuda.wgmma"}, line
+
+
+@pytest.mark.parametrize("dtype", ["f64", "f32", "i8"])
+@pytest.mark.parametrize("size", [512, 4096])
+def test_cublas_takes_the_types_that_we_have_no_fast_kernel_for(tilewright, dtype, size):
+    for text in ("a @ b.T", "a @ b", "gelu(a @ b.T)"):
+        line = f"'{text}' a={dtype}:{size}x{size} b={dtype}:{size}x{size}"
+        assert product_solvers(tilewright, line, "sm_90") == {"cuda.cublas"}, line
+
+
+def test_cublas_takes_a_long_sum_into_a_small_output(tilewright):
+    (kernel,) = plan(tilewright, "'a.T @ b' a=bf16:65536x256 b=bf16:65536x256", "sm_90")
+    assert kernel["solver"] == "cuda.cublas"
+
+
+@pytest.mark.parametrize(
+    ("line", "objection"),
+    [
+        ("'a @ b' a=u8:64x64 b=i8:64x64", "no kernel for u8 times i8"),
+        ("'a @ b' a=i8:64x63 b=i8:63x64", "multiples of 4"),
+        ("'a @ b' a=i8:4x131072 b=i8:131072x4", "must wrap"),
+        ("'a @ b' a=f8e4m3:64x64 b=f8e4m3:64x64", "math=fast"),
+        ("'a @ b' a=f32:2x1x8x8 b=f32:1x3x8x8", "one batch axis"),
+        ("'a @ b' a=f32:40000000x64 b=f32:64x64", "2^31"),
+    ],
+)
+def test_what_cublas_objects_to(tilewright, line, objection):
+    (kernel,) = plan(tilewright, line, "sm_90")
+    assert objection in kernel["objections"]["cuda.cublas"]
+
+
+@pytest.mark.parametrize("target", ["avx512", "avx2", "portable"])
+@pytest.mark.parametrize("threads", ["1", "2", "64"])
+def test_the_cpu_keeps_f32_and_gives_blas_f64(tilewright, monkeypatch, target, threads):
+    monkeypatch.setenv("TILEWRIGHT_THREADS", threads)
+    for m, n, k in [(1, 1, 1), (4, 4, 4), (1, 4096, 4096), (4096, 1, 4096), (512, 512, 8), (1024, 1024, 1024)]:
+        for dtype, solver in [("f32", "cpu.packed"), ("f64", "cpu.blas")]:
+            line = f"'a @ b' a={dtype}:{m}x{k} b={dtype}:{k}x{n}"
+            assert product_solvers(tilewright, line, target) == {solver}, line
+    for line in workloads("cpu-dense") + workloads("cpu-fused"):
+        solver = "cpu.blas" if "=f64" in line else "cpu.packed"
+        assert product_solvers(tilewright, line, target) == {solver}, line
+
+
+def test_blas_takes_no_size_that_its_integers_cannot_hold(tilewright):
+    (kernel,) = plan(tilewright, f"'a @ a' a=f64:{2**31}", "cpu")
+    assert "2^31" in kernel["objections"]["cpu.blas"]
