@@ -115,11 +115,12 @@ static bool match_term(matcher *m, const tw_node *node) {
     return true;
 }
 
-/* sum := sum '+' sum | term */
+/* sum := sum '+' sum | term. Each '+' must add to the product: (c + bias) + product may cancel first. */
 static bool match_sum(matcher *m, const tw_node *node) {
     if (node->op != TW_OP_ADD)
         return match_term(m, node);
-    return match_sum(m, argument(m->p, node, 0)) && match_sum(m, argument(m->p, node, 1));
+    return !m->has_product && match_sum(m, argument(m->p, node, 0)) &&
+           match_sum(m, argument(m->p, node, 1)) && m->has_product;
 }
 
 static bool match_epilogue(const tw_problem *p, tw_gemm_form *form) {

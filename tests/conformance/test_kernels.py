@@ -65,7 +65,7 @@ def test_an_empty_result_launches_nothing(device, data):
 def test_changing_a_number_compiles_nothing(device, data):
     text, dtype = "alpha * (a @ b.T) + (beta + 1) * c", device.tuned_types[0]
     tensors = {name: data.integers(dtype, 64, 64) for name in "abc"}
-    program = tw.compile(text)
+    program = tw.compile(text, solver="own")
     Call(device, text, tensors | {"alpha": 1.0, "beta": 0.0}).run(program)
     with counting() as counts:
         for alpha, beta in [(2.5, -1.0), (0.0, 3.0), (np.inf, 1.0), (2, 3)]:
@@ -75,7 +75,7 @@ def test_changing_a_number_compiles_nothing(device, data):
 
 def test_a_size_in_a_formula_compiles_nothing(device, data):
     text = "x * x.shape[0]"
-    program = tw.compile(text)
+    program = tw.compile(text, solver="own")
     Call(device, text, {"x": data.integers("f32", 64)}).run(program)
     with counting() as counts:
         Call(device, text, {"x": data.integers("f32", 128)}).run(program)

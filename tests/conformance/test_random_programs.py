@@ -27,11 +27,11 @@ def for_examples(shard, count):
     return lambda test: seed(shard)(options(given(st.randoms(use_true_random=False))(test)))
 
 
-def run_twice(device, program, result_count):
+def run_twice(device, program, result_count, solver="own"):
     """The second call finds the plan, and the work on constants, already made."""
     text, inputs, arrangement = program.finish(result_count)
     call = Call(device, text, inputs, **arrangement)
-    compiled = call.compile()
+    compiled = call.compile(solver=solver)
     for first, second in zip(call.run(compiled), call.run(compiled), strict=True):
         assert np.array_equal(first, second, equal_nan=True)
     return call

@@ -46,7 +46,10 @@ def test_many_waves_repeated_never_race(torch, integers, pingpong, cluster, dept
 def test_each_kernel_waits_for_the_one_before(torch, integers, size):
     """Kernels start early, and here each reads, as operand, bias and residual, what the last one wrote."""
     shift = torch.eye(size, device="cuda", dtype=torch.half).roll(1, 1)
-    step, negate = tw.compile("x @ s + x[0] - x", {"s": shift}), tw.compile("clamp(-x, -50, 50)")
+    step, negate = (
+        tw.compile("x @ s + x[0] - x", {"s": shift}, solver="own"),
+        tw.compile("clamp(-x, -50, 50)"),
+    )
     x = want = integers(size, size)
     graph = torch.cuda.CUDAGraph()
     step(negate(x))

@@ -36,6 +36,12 @@ def test_cublas_takes_the_types_that_we_have_no_fast_kernel_for(tilewright, dtyp
         assert product_solvers(tilewright, line, "sm_90") == {"cuda.cublas"}, line
 
 
+@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_89"])
+def test_cublas_takes_f16_before_hopper(tilewright, target):
+    line = "'gelu(a @ b.T)' a=f16:2048x2048 b=f16:2048x2048"
+    assert product_solvers(tilewright, line, target) == {"cuda.cublas"}
+
+
 def test_cublas_takes_a_long_sum_into_a_small_output(tilewright):
     (kernel,) = plan(tilewright, "'a.T @ b' a=bf16:65536x256 b=bf16:65536x256", "sm_90")
     assert kernel["solver"] == "cuda.cublas"
@@ -61,7 +67,14 @@ def test_what_cublas_objects_to(tilewright, line, objection):
 @pytest.mark.parametrize("threads", ["1", "2", "64"])
 def test_the_cpu_keeps_f32_and_gives_blas_f64(tilewright, monkeypatch, target, threads):
     monkeypatch.setenv("TILEWRIGHT_THREADS", threads)
-    for m, n, k in [(1, 1, 1), (4, 4, 4), (1, 4096, 4096), (4096, 1, 4096), (512, 512, 8), (1024, 1024, 1024)]:
+    for m, n, k in [
+        (1, 1, 1),
+        (4, 4, 4),
+        (1, 4096, 4096),
+        (4096, 1, 4096),
+        (512, 512, 8),
+        (1024, 1024, 1024),
+    ]:
         for dtype, solver in [("f32", "cpu.packed"), ("f64", "cpu.blas")]:
             line = f"'a @ b' a={dtype}:{m}x{k} b={dtype}:{k}x{n}"
             assert product_solvers(tilewright, line, target) == {solver}, line

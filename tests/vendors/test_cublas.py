@@ -8,7 +8,7 @@ import pytest
 
 import tilewright as tw
 from conformance.devices import Cuda
-from conformance.harness import Call, check, check_each_candidate
+from conformance.harness import Call, check, check_each_candidate, counting
 from conformance.tensors import DENSE, TRANSPOSED, Layout, full, tensor
 
 pytestmark = pytest.mark.gpu
@@ -57,7 +57,9 @@ def test_the_parts_of_a_split_sum_are_not_rounded(gpu):
 
 def test_tf32_is_used_when_allowed(gpu):
     a = gpu.torch.full((512, 512), 1 + 2**-20, device="cuda")
-    assert (tw.compile("a @ b", solver="cublas", math="tf32")(a, gpu.torch.eye(512, device="cuda")) == 1).all()
+    assert (
+        tw.compile("a @ b", solver="cublas", math="tf32")(a, gpu.torch.eye(512, device="cuda")) == 1
+    ).all()
 
 
 @pytest.mark.parametrize("dtype", ["f16", "bf16"])
@@ -92,6 +94,14 @@ def test_threads_share_a_program_on_their_own_streams(gpu, integers):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count_errors, range(4))) == [0] * 4
+
+
+def test_gemm_is_one_kernel(gpu, integers):
+    a, b, c = integers(96, 64), integers(64, 128), integers(96, 128)
+    with counting() as counts:
+        got = tw.gemm(a, b, c, alpha=2.0, beta=0.5, solver="cublas")
+    assert counts["launches"] == 1
+    assert gpu.torch.equal(got, 2 * (a @ b) + 0.5 * c)
 
 
 def test_the_command_finds_it_and_does_without_it(tilewright, tmp_path):

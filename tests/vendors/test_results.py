@@ -1,10 +1,14 @@
 """cpu.blas and cuda.cublas against the conformance suite's model."""
 
+import random
+
 import numpy as np
 import pytest
 
 from conformance.harness import Call, check, check_each_candidate, counting
+from conformance.programs import Program
 from conformance.tensors import DENSE, TRANSPOSED, Layout, full, tensor
+from conformance.test_random_programs import SMALL_SIZES, run_twice
 
 SOLVERS = {"cpu": "cpu.blas", "cuda": "cuda.cublas"}
 TYPES = {"cpu": ["f64", "f32"], "cuda": ["f64", "f32", "f16", "bf16"]}
@@ -24,6 +28,8 @@ EPILOGUES = {
     "x @ w.T + beta * b": "",
     "x @ w.T + beta": "",
     "x @ w.T + r + r": "",
+    "r + b + x @ w.T": "",
+    "x @ w.T + (r + b)": "",
     "x @ w.T + s[:, None]": "",
     "x @ w.T - r": "",
     "0 * (x @ w.T) + r": "",
@@ -122,3 +128,16 @@ def test_invariant_refuses_them(device, solver, data):
     call = Call(device, "a @ a", {"a": data.integers("f32", 8, 8)})
     with pytest.raises(ValueError, match="only our own"):
         call.run(call.compile(solver=solver, invariant=True))
+
+
+@pytest.mark.parametrize("dtype", ["f64", "f32"])
+def test_random_programs(device, solver, dtype):
+    solvers = set()
+    for example in range(200 if device.name == "cpu" else 12):
+        choices = random.Random(example)
+        program = Program(choices, dtypes=[dtype], sizes=SMALL_SIZES)
+        for _ in range(choices.randint(2, 6)):
+            program.grow()
+        call = run_twice(device, program, choices.choice([1, 1, 2]), f"{solver},own")
+        solvers |= {kernel["solver"] for kernel in call.kernels(solver=f"{solver},own")}
+    assert solver in solvers

@@ -148,7 +148,8 @@ void tw_cublas_propose(const tw_solver *solver, const tw_problem *p, const tw_ta
     if (!takes_operands(p, target, offers) || !takes_output(p, &form, offers) ||
         !takes_epilogue(p, &form, offers))
         return;
-    tw_candidate candidate = { p, .workspace_bytes = TW_CUBLAS_WORKSPACE_BYTES + TW_CUBLAS_WORKSPACE_ALIGNMENT };
+    tw_candidate candidate = { p,
+                               .workspace_bytes = TW_CUBLAS_WORKSPACE_BYTES + TW_CUBLAS_WORKSPACE_ALIGNMENT };
     copy_awkward_operands(&candidate, offers);
     if (!takes_sizes(candidate.problem, &form, offers))
         return;
