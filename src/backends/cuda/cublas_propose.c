@@ -3,7 +3,7 @@
 
 #include "backends/cuda/cublas.h"
 #include "backends/cuda/solvers.h"
-#include "backends/cuda/wgmma.h"
+#include "backends/cuda/tma.h"
 
 enum { FULL_ALIGNMENT = 16, MAX_BATCHES = 65535 };
 enum { SMALL_TILE = 64, LARGE_TILE = 128, LEAST_SPLIT_DEPTH = 1024 };

@@ -1,5 +1,5 @@
 /* Operands that TMA cannot reach are copied first, by a child problem, into rows padded to 16 bytes. */
-#include "backends/cuda/wgmma.h"
+#include "backends/cuda/tma.h"
 
 /* Keeps the operand's own adjacent axis adjacent, unless the order is dictated. */
 static tw_operand_order order_for_copy(const tw_problem *p, const tw_operand *operand, int axis) {

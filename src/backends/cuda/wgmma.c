@@ -9,7 +9,8 @@
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/source.h"
 
-enum { MAX_MAPS = 1 + TW_MAX_PRODUCTS + TW_WGMMA_MAX_STAGED, FUSED_SPILL_LIMIT = 128, WARM_BYTES = 6 << 20 };
+enum { FUSED_SPILL_LIMIT = 128, WARM_BYTES = 6 << 20 };
+_Static_assert(1 + TW_MAX_PRODUCTS + TW_WGMMA_MAX_STAGED <= TW_MAX_MAPS, "a map for each");
 
 /* A candidate, spelled out. */
 typedef struct {
@@ -26,8 +27,7 @@ typedef struct {
     tw_launcher launcher;
     tw_problem *problem;
     tw_schedule_argument schedule;
-    int map_count, mapped_tensors[MAX_MAPS];
-    unsigned char maps[MAX_MAPS][sizeof(tw_tensor_map)]; /* complete but for their addresses */
+    tw_map_list maps;
 } wgmma_kernel;
 
 static void spell_out(const tw_candidate *candidate, const tw_target *target, design *d) {
@@ -91,66 +91,23 @@ static tw_status compile(const tw_candidate *candidate, const tw_target *target,
     return TW_OK;
 }
 
-/* The two innermost axes of a tensor, as TMA is to see them: the first has adjacent elements. */
-typedef struct {
-    int tensor;
-    int64_t extents[2], stride;
-    int box[2];
-} window;
-
-static tw_status add_map(wgmma_kernel *self, int map, window w) {
-    const tw_problem *p = self->problem;
-    const tw_tensor_info *tensor = &p->tensors[w.tensor];
-    const int size = tw_type_size(tensor->type), row_bytes = w.box[0] * size;
-    uint64_t extents[4] = { (uint64_t)w.extents[0], (uint64_t)w.extents[1], 1, 1 },
-             strides[3] = { (uint64_t)(w.stride * size) };
-    for (int i = 0; i < p->rank - 2; i++) {
-        extents[2 + i] = (uint64_t)p->extents[p->rank - 3 - i];
-        strides[1 + i] = (uint64_t)(tensor->strides[p->rank - 3 - i] * size);
-    }
-    const uint32_t box[4] = { (uint32_t)w.box[0], (uint32_t)w.box[1], 1, 1 }, steps[4] = { 1, 1, 1, 1 };
-    const unsigned type = size == 1   ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT8
-                          : size == 2 ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                      : TW_CU_TENSOR_MAP_DATA_TYPE_UINT32;
-    const unsigned swizzle = row_bytes == 32   ? TW_CU_TENSOR_MAP_SWIZZLE_32B
-                             : row_bytes == 64 ? TW_CU_TENSOR_MAP_SWIZZLE_64B
-                                               : TW_CU_TENSOR_MAP_SWIZZLE_128B;
-    tw_tensor_map encoded;
-    TW_TRY(TW_CUDA_CALL(cuTensorMapEncodeTiled, (struct CUtensorMap_st *)&encoded, type, p->rank > 2 ? 4 : 2,
-                        NULL, extents, strides, box, steps, 0, swizzle, TW_CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-                        0));
-    memcpy(self->maps[map], &encoded, sizeof encoded);
-    self->mapped_tensors[map] = w.tensor;
-    return TW_OK;
-}
-
-/* `sharers` blocks each load a part of the `lines` rows or columns, or of k if those are adjacent. */
-static window operand_window(const tw_problem *p, const tw_operand *operand, int axis, int lines,
-                             int sharers) {
-    if (tw_order_of(p, operand, axis) == TW_LINES_ADJACENT)
-        return (window){ operand->tensor,
-                         { p->extents[axis], p->depth },
-                         operand->depth_stride,
-                         { 64, TW_WGMMA_STEP_K / sharers } };
-    return (window){ operand->tensor,
-                     { p->depth, p->extents[axis] },
-                     p->tensors[operand->tensor].strides[axis],
-                     { TW_WGMMA_STEP_K, lines / sharers } };
-}
-
-static tw_status add_maps(wgmma_kernel *self, const design *d) {
+static tw_status add_maps(tw_map_list *maps, const design *d) {
     const tw_problem *p = d->problem;
-    TW_TRY(add_map(self, 0, operand_window(p, &p->products[0].a, p->rank - 2, d->config.tile_m, 1)));
-    for (int i = 0; i < p->product_count; i++)
-        TW_TRY(
-            add_map(self, 1 + i,
-                    operand_window(p, &p->products[i].b, p->rank - 1, d->config.tile_n, d->config.cluster)));
-    for (int t = 0; t < p->tensor_count; t++)
+    *maps = (tw_map_list){ .is_batched = p->rank > 2, .count = d->layout.map_count };
+    TW_TRY(
+        tw_encode_map(maps, 0, p, tw_operand_window(p, &p->products[0].a, p->rank - 2, d->config.tile_m, 1)));
+    for (int i = 0; i < p->product_count; i++) {
+        const tw_window b =
+            tw_operand_window(p, &p->products[i].b, p->rank - 1, d->config.tile_n, d->config.cluster);
+        TW_TRY(tw_encode_map(maps, 1 + i, p, b));
+    }
+    for (int t = 0; t < p->tensor_count; t++) {
+        const tw_window chunk = {
+            t, { tw_columns(p), tw_rows(p) }, tw_row_stride(p, t), { d->layout.chunk_n, 64 }
+        };
         if (d->layout.accesses[t].way == TW_STAGED)
-            TW_TRY(add_map(
-                self, d->layout.accesses[t].map,
-                (window){
-                    t, { tw_columns(p), tw_rows(p) }, tw_row_stride(p, t), { d->layout.chunk_n, 64 } }));
+            TW_TRY(tw_encode_map(maps, d->layout.accesses[t].map, p, chunk));
+    }
     return TW_OK;
 }
 
@@ -180,12 +137,9 @@ static void choose_warm_operands(const tw_problem *p, tw_schedule_argument *sche
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
     const wgmma_kernel *self = (const wgmma_kernel *)kernel;
     tw_tensor_argument tensors[TW_WGMMA_MAX_TENSORS];
-    tw_tensor_map maps[MAX_MAPS];
+    tw_tensor_map maps[TW_MAX_MAPS];
     tw_fill_tensor_arguments(self->problem, buffers, tensors);
-    memcpy(maps, self->maps, (size_t)self->map_count * sizeof *maps);
-    for (int i = 0; i < self->map_count; i++)
-        TW_TRY(TW_CUDA_CALL(cuTensorMapReplaceAddress, (struct CUtensorMap_st *)&maps[i],
-                            tensors[self->mapped_tensors[i]].address));
+    TW_TRY(tw_address_maps(&self->maps, tensors, maps));
     void *parameters[] = { maps, (void *)&self->schedule, tensors };
     return tw_cuda_launch(&self->launcher, parameters, context->stream);
 }
@@ -201,13 +155,12 @@ static tw_status set_up(wgmma_kernel *self, const design *d, const tw_binary *bi
         return TW_OUT_OF_MEMORY();
     self->schedule = tw_wgmma_schedule(d->problem, &d->config);
     choose_warm_operands(d->problem, &self->schedule);
-    self->map_count = d->layout.map_count;
     const int64_t clusters = tw_min(self->schedule.units, device->target.cores / d->config.cluster);
     self->launcher = (tw_launcher){ .blocks = (unsigned)(clusters * d->config.cluster),
                                     .threads = 128 * (1 + (unsigned)d->layout.consumers),
                                     .shared_bytes = (unsigned)d->layout.shared_bytes };
     TW_TRY(tw_cuda_load(binary, d->name, device, &self->launcher));
-    return add_maps(self, d);
+    return add_maps(&self->maps, d);
 }
 
 static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,

@@ -1,10 +1,9 @@
-/* cuda.wgmma: f16 and bf16 products on Hopper's tensor cores. wgmma_layout.c says what TMA can reach and
- * divides shared memory, wgmma_propose.c lists and estimates tiles, and wgmma.c renders and launches. */
+/* cuda.wgmma: f16 and bf16 products on Hopper's tensor cores. wgmma_layout.c divides shared memory,
+ * wgmma_propose.c lists and estimates tiles, and wgmma.c renders and launches. */
 #pragma once
-#include "backends/cuda/arguments.h"
-#include "solver/solver.h"
+#include "backends/cuda/tma.h"
 
-enum { TW_WGMMA_STEP_K = 64, TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4 };
+enum { TW_WGMMA_STEP_K = TW_TMA_STEP_K, TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4 };
 
 /* The knobs, in order. Every configuration sums in the order of k, 16 terms at a time. */
 typedef struct {
@@ -27,11 +26,6 @@ typedef struct {
     tw_wgmma_access accesses[TW_WGMMA_MAX_TENSORS];
 } tw_wgmma_layout;
 
-typedef enum { TW_K_ADJACENT, TW_LINES_ADJACENT, TW_OUT_OF_REACH } tw_operand_order;
-
-/* How TMA sees an operand. `axis` is the rows' for A and the columns' for B. */
-tw_operand_order tw_order_of(const tw_problem *problem, const tw_operand *operand, int axis);
-
 /* Divides shared memory, and sets the configuration's stages. False if the tile leaves too little. */
 bool tw_wgmma_lay_out(const tw_problem *problem, const tw_target *target, tw_wgmma_config *config,
                       tw_wgmma_layout *layout);
@@ -41,10 +35,3 @@ tw_schedule_argument tw_wgmma_schedule(const tw_problem *problem, const tw_wgmma
 
 void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                       tw_offers *offers);
-
-/* Rewrites the problem to read aligned copies of the operands that TMA cannot reach, and adds those
- * copies to the candidate as children. */
-void tw_realign_operands(tw_candidate *candidate, tw_offers *offers);
-/* The same for one operand, in an order of the caller's choosing. `tensor` and `operand` are rewritten. */
-void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
-                     tw_operand_order order, tw_offers *offers);

@@ -1,41 +1,8 @@
-/* What TMA can reach, and how a block's shared memory is divided. */
+/* How a block's shared memory is divided. */
 #include "backends/cuda/wgmma.h"
 
-enum { TMA_ALIGNMENT = 16, BARRIER_BYTES = 768, BAND = 8, MAX_UNROLLED_INSTRUCTIONS = 2600 };
+enum { BARRIER_BYTES = 768, BAND = 8, MAX_UNROLLED_INSTRUCTIONS = 2600 };
 enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8 };
-
-static bool is_tma_stride(int64_t stride, tw_type type) {
-    const int64_t bytes = stride * tw_type_size(type);
-    return bytes >= 0 && bytes < INT64_C(1) << 40 && bytes % TMA_ALIGNMENT == 0;
-}
-
-static bool batches_in_reach(const tw_problem *p, const tw_tensor_info *tensor) {
-    bool in_reach = tensor->alignment >= TMA_ALIGNMENT;
-    for (int axis = 0; axis < p->rank - 2; axis++)
-        in_reach &= is_tma_stride(tensor->strides[axis], tensor->type);
-    return in_reach;
-}
-
-tw_operand_order tw_order_of(const tw_problem *p, const tw_operand *operand, int axis) {
-    const tw_tensor_info *tensor = &p->tensors[operand->tensor];
-    if (!batches_in_reach(p, tensor))
-        return TW_OUT_OF_REACH;
-    if ((operand->depth_stride == 1 || p->depth == 1) && is_tma_stride(tensor->strides[axis], tensor->type))
-        return TW_K_ADJACENT;
-    if ((tensor->strides[axis] == 1 || p->extents[axis] == 1) &&
-        is_tma_stride(operand->depth_stride, tensor->type))
-        return TW_LINES_ADJACENT;
-    return TW_OUT_OF_REACH;
-}
-
-/* A TMA store clips a row only to 16 bytes, so it would write past the end of any other. */
-static bool can_stage(const tw_problem *p, const tw_node *node) {
-    const int size = tw_type_size(node->type);
-    return size <= 4 && tw_column_stride(p, node->index) == 1 &&
-           is_tma_stride(tw_row_stride(p, node->index), node->type) &&
-           batches_in_reach(p, &p->tensors[node->index]) &&
-           (node->op == TW_OP_LOAD || tw_columns(p) * size % TMA_ALIGNMENT == 0);
-}
 
 static int way_to(const tw_problem *p, const tw_node *node) {
     if (p->tensors[node->index].role == TW_BY_VALUE)
@@ -44,7 +11,7 @@ static int way_to(const tw_problem *p, const tw_node *node) {
         return TW_BY_COLUMN;
     if (node->op == TW_OP_LOAD && tw_column_stride(p, node->index) == 0)
         return TW_BY_ROW;
-    return can_stage(p, node) ? TW_STAGED : TW_DIRECT;
+    return tw_can_stage(p, node) ? TW_STAGED : TW_DIRECT;
 }
 
 /* Stores come last among the nodes, and have first claim on the maps. */

@@ -1,0 +1,43 @@
+/* What Hopper's TMA can reach, and the tensor maps that describe it. */
+#pragma once
+#include "backends/cuda/arguments.h"
+#include "solver/solver.h"
+
+enum { TW_TMA_STEP_K = 64, TW_MAX_MAPS = 7 }; /* a step is one swizzled row of 16-bit operands */
+
+typedef enum { TW_K_ADJACENT, TW_LINES_ADJACENT, TW_OUT_OF_REACH } tw_operand_order;
+
+/* How TMA sees an operand. `axis` is the rows' for A and the columns' for B. */
+tw_operand_order tw_order_of(const tw_problem *problem, const tw_operand *operand, int axis);
+
+/* Whether TMA can move the tensor of an epilogue's load or store. */
+bool tw_can_stage(const tw_problem *problem, const tw_node *node);
+
+/* Rewrites the problem to read aligned copies of the operands that TMA cannot reach, and adds those
+ * copies to the candidate as children. */
+void tw_realign_operands(tw_candidate *candidate, tw_offers *offers);
+/* The same for one operand, in an order of the caller's choosing. `tensor` and `operand` are rewritten. */
+void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
+                     tw_operand_order order, tw_offers *offers);
+
+/* The two innermost axes of a tensor, as TMA is to see them: the first has adjacent elements. */
+typedef struct {
+    int tensor;
+    int64_t extents[2], stride;
+    int box[2];
+} tw_window;
+
+/* `sharers` blocks each load a part of the `lines` rows or columns, or of k if those are adjacent. */
+tw_window tw_operand_window(const tw_problem *problem, const tw_operand *operand, int axis, int lines,
+                            int sharers);
+
+/* A kernel's maps, complete but for their addresses. */
+typedef struct {
+    bool is_batched; /* each has two batch axes after its window's */
+    int count, tensors[TW_MAX_MAPS];
+    unsigned char encoded[TW_MAX_MAPS][sizeof(tw_tensor_map)];
+} tw_map_list;
+
+tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *problem, tw_window window);
+tw_status tw_address_maps(const tw_map_list *maps, const tw_tensor_argument *tensors,
+                          tw_tensor_map *complete);
