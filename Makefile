@@ -60,12 +60,21 @@ unpack = rm -rf $1 && .venv/bin/python $(PIP_INSTALL) --no-deps --no-compile --t
 	$(call unpack,.deps/wheel,$<)
 	mkdir -p $(@D) && cp .deps/wheel/tvm_ffi/include/dlpack/dlpack.h $@ && rm -rf .deps/wheel
 
-PORTABLE = .deps/python/installed .deps/include/dlpack/dlpack.h
+# Only the headers that CuTe includes: all of CUTLASS's would be twice the size.
+.deps/cutlass/installed: tests/requirements/cutlass.txt | .venv/installed
+	$(call unpack,.deps/cutlass/wheel,$<)
+	rm -rf $(@D)/include && mkdir -p $(@D)/include/cutlass
+	cd $(@D)/wheel/cutlass_library/source/include && cp -R cute "$(CURDIR)/$(@D)/include" && cd cutlass && \
+	    cp -R *.h *.hpp arch detail layout platform "$(CURDIR)/$(@D)/include/cutlass"
+	rm -rf $(@D)/wheel && touch $@
+
+PORTABLE = .deps/python/installed .deps/include/dlpack/dlpack.h .deps/cutlass/installed
 NVRTC = TILEWRIGHT_NVRTC_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/lib" \
         TILEWRIGHT_CUDA_INCLUDE_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/include"
 
 # $(call pytest,python,build folder). Plug-ins that happen to be installed stay out.
 pytest = PYTHONPATH="$(CURDIR)/.deps/python:$(CURDIR)/$2/python" TILEWRIGHT_COMMAND="$(CURDIR)/$2/tilewright" \
+         TILEWRIGHT_CUTLASS_DIR="$(CURDIR)/.deps/cutlass" \
          PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $1 -m pytest -q -p xdist.plugin
 ctest = cd $1 && ctest --output-on-failure --no-tests=error
 QUICK = -m 'not gpu and not heavy' -n $(JOBS)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/cuda/cublaslt.h"
+#include "backends/cuda/cute.h"
 #include "backends/cuda/device.h"
 #include "backends/cuda/driver.h"
 #include "backends/cuda/nvrtc.h"
@@ -58,14 +59,16 @@ static void diagnose(tw_text *report) {
                        tw_cublas.folder);
     else
         tw_text_printf(report, "  %s\n", tw_last_error());
+    tw_diagnose_cute(report);
     tw_text_put(report, "  kernel cache: ");
     const size_t before = report->length;
     tw_print_cache_folder(report);
     tw_text_put(report, report->length > before ? "\n" : "none; set TILEWRIGHT_CACHE_DIR\n");
 }
 
-static const tw_solver *const solvers[] = { &tw_cuda_wgmma_solver, &tw_cuda_general_solver,
-                                            &tw_cuda_elementwise_solver, &tw_cuda_cublas_solver, NULL };
+static const tw_solver *const solvers[] = { &tw_cuda_wgmma_solver,       &tw_cuda_general_solver,
+                                            &tw_cuda_elementwise_solver, &tw_cuda_cublas_solver,
+                                            &tw_cuda_cute_solver,        NULL };
 
 const tw_backend tw_cuda_backend = {
     "cuda", TW_CUDA, solvers, "sm_75, sm_80, sm_86, sm_89, sm_90", tw_open_gpu, describe, diagnose,
