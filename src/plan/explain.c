@@ -79,6 +79,10 @@ static tw_status print_step(const explainer *e, int index) {
                    1e6 * cost->launch_s, 1e6 * cost->math_s, 1e6 * cost->memory_s, 1e6 * cost->epilogue_s,
                    step->best->solver->file);
     print_facts(e, step);
+    if (!tw_is_own(step->best->solver) && step->problem->product_count)
+        tw_text_printf(
+            e->text,
+            "%27sthis is another library's kernel, which may round its product to the product's type\n", "");
     if (step->best->solver->kind == TW_LAST_RESORT)
         tw_text_printf(e->text, "%27sthis solver is plain and slow, and each run counts as a fallback\n", "");
     for (int i = 1; i < step->option_count; i++) {
