@@ -69,6 +69,10 @@ static tw_candidate with_blocking(const tw_problem *p, const tw_target *target, 
     candidate.knobs[PACK_B] = (int32_t)b->b;
     candidate.workspace_bytes = tw_team_workspace_bytes(&team);
     candidate.cost = tw_estimate_product(p, target, b);
+    tw_count_waves(&candidate, b->rows, b->columns, b->threads);
+    /* A block at the edge is cut short, so only the last vector of a row is padded. */
+    candidate.padding =
+        1 - (double)tw_columns(p) / (double)tw_round_up(tw_columns(p), tw_isa_of(target)->lanes);
     return candidate;
 }
 
