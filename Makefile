@@ -75,7 +75,7 @@ NVRTC = TILEWRIGHT_NVRTC_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/lib" \
 # $(call pytest,python,build folder). Plug-ins that happen to be installed stay out.
 pytest = PYTHONPATH="$(CURDIR)/.deps/python:$(CURDIR)/$2/python" TILEWRIGHT_COMMAND="$(CURDIR)/$2/tilewright" \
          TILEWRIGHT_CUTLASS_DIR="$(CURDIR)/.deps/cutlass" \
-         PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $1 -m pytest -q -p xdist.plugin
+         OPENBLAS_NUM_THREADS=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $1 -m pytest -q -p xdist.plugin
 ctest = cd $1 && ctest --output-on-failure --no-tests=error
 QUICK = -m 'not gpu and not heavy' -n $(JOBS)
 
