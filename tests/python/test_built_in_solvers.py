@@ -112,7 +112,7 @@ def test_long_sums_keep_their_precision(data, solver, dtype, out):
 def test_views_are_read_and_written_and_nothing_around_them(data, solver):
     gaps = Layout(step=2, padding=3, offset=1, reversed=solver == "cpu.python")
     a, b = (
-        data.integers("f32", 2, 19, 37).laid_out(gaps),
+        data.integers("f32", 3, 1, 19, 37).laid_out(gaps),
         data.integers("f32", 2, 1, 23).broadcast_to(2, 37, 23),
     )
     check_on(solver, "a @ b", {"a": a, "b": b}, out_layout=gaps)

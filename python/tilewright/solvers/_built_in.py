@@ -97,7 +97,7 @@ class Torch(Solver):
         memory_s = _bytes(problem) / target.memory_bytes_per_s
         # Counting the import keeps tuning from loading PyTorch into a process that has no other use for it.
         import_s = 0 if "torch" in sys.modules else TORCH_IMPORT_S
-        yield Candidate(import_s + launch_s + max(product_s, memory_s) + passes * (launch_s + pass_s))
+        yield Candidate(import_s + launch_s + max(product_s, memory_s) + passes * (PYTHON_CALL_S + pass_s))
 
     def bind(self, problem: Problem, knobs: Mapping[str, int], target: Target) -> Kernel:
         _require(self, "torch")
