@@ -30,7 +30,7 @@
 
 /* Strings that every call needs, made once. */
 typedef struct {
-    PyObject *check_hidden_state, *is_neg, *maker, *out, *requires_grad, *wrote;
+    PyObject *check_hidden_state, *export, *hold, *is_neg, *maker, *out, *requires_grad, *wrote;
     PyObject *outs[TW_MAX_OUTPUTS]; /* "out[0]" and so on */
 } word_table;
 extern word_table words;

@@ -46,6 +46,8 @@ bool set_item(PyObject *tuple, int index, PyObject *item) {
 
 static bool make_words(void) {
     TRY(words.check_hidden_state = PyUnicode_InternFromString("check_hidden_state"));
+    TRY(words.export = PyUnicode_InternFromString("export"));
+    TRY(words.hold = PyUnicode_InternFromString("hold"));
     TRY(words.is_neg = PyUnicode_InternFromString("is_neg"));
     TRY(words.maker = PyUnicode_InternFromString("maker"));
     TRY(words.out = PyUnicode_InternFromString("out"));

@@ -13,7 +13,7 @@ static bool read_constant(program *p, PyObject *name, PyObject *object, tw_const
         return RAISE(PyExc_ValueError, "the program has no input %R", name);
     tensor_library *library = library_of(name, object);
     TRY(library);
-    PyObject *held = PyObject_CallMethod((PyObject *)library, "hold", "(O)", object);
+    PyObject *held = PyObject_CallMethodObjArgs((PyObject *)library, words.hold, object, NULL);
     TRY(held);
     PyObject *owner = read_tensor(library, name, held, TO_READ, &constant->tensor);
     Py_DECREF(held);

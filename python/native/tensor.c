@@ -174,7 +174,8 @@ static bool read_capsule(const reading *r, PyObject *capsule) {
 
 /* The capsule is never marked as used, so that dropping it gives the tensor back. */
 static PyObject *read_exported(const reading *r) {
-    PyObject *capsule = PyObject_CallMethod((PyObject *)r->library, "export", "OO", r->name, r->object);
+    PyObject *capsule =
+        PyObject_CallMethodObjArgs((PyObject *)r->library, words.export, r->name, r->object, NULL);
     if (capsule && !read_capsule(r, capsule))
         Py_CLEAR(capsule);
     return capsule;
