@@ -1,5 +1,6 @@
 #include "backends/cuda/binary.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,6 +68,17 @@ static tw_status compile_afresh(const tw_solver *solver, const tw_target *target
     return status;
 }
 
+/* The kernel's name is the one that profilers show, where the source defines it; else its solver's. */
+static tw_cache_label label_of(const tw_solver *solver, const tw_target *target, const char *source) {
+    static const char definition[] = "#define KERNEL ";
+    const char *defined = strstr(source, definition);
+    const char *name = defined ? defined + strlen(definition) : solver->name;
+    tw_cache_label label = { "" };
+    snprintf(label.kernel, sizeof label.kernel, "%.*s", (int)strcspn(name, "\n"), name);
+    snprintf(label.architecture, sizeof label.architecture, "sm_%d", target->architecture);
+    return label;
+}
+
 /* No lock is held while compiling: two threads may do the same work, but neither waits for another's. */
 tw_status tw_cuda_compile_with(const tw_candidate *candidate, const tw_target *target, const char *source,
                                const char *const *options, const char *version, const tw_binary **binary) {
@@ -88,7 +100,8 @@ tw_status tw_cuda_compile_with(const tw_candidate *candidate, const tw_target *t
     } else {
         TW_TRY(compile_afresh(candidate->solver, target, source, options, &compiled, &bytes));
         tw_count(TW_COMPILES);
-        tw_cache_write(key, compiled, bytes);
+        const tw_cache_label label = label_of(candidate->solver, target, source);
+        tw_cache_write(key, &label, compiled, bytes);
     }
     return compiled ? keep_in_memory(key, compiled, bytes, binary) : TW_OK;
 }
