@@ -56,6 +56,13 @@ tw_status compile_for(const call *c, const tw_tensor *tensors, const tw_options 
     return tw_compile(c->request->program, constants, constant_count, options, &v->program);
 }
 
+tw_status compile_rival(const call *c, const char *solver, invocation *v) {
+    tw_options options = c->request->options;
+    options.solver = solver;
+    memcpy(v->outputs, c->on_device.outputs, sizeof v->outputs);
+    return compile_for(c, c->placed, &options, v);
+}
+
 tw_status invoke(const invocation *v) {
     return tw_run(v->program, v->inputs, v->input_count, v->outputs, v->output_count, NULL);
 }
@@ -80,10 +87,9 @@ tw_status describe_call(call *c) {
     TW_TRY(refuse_missing(c));
 
     invocation *v = &c->on_device;
-    tw_tensor tensors[TW_MAX_INPUTS];
     for (int i = 0; i < c->graph.input_count; i++)
-        tensors[i] = moved_to(r->device, c->inputs[i].tensor);
-    TW_TRY(compile_for(c, tensors, &r->options, v));
+        c->placed[i] = moved_to(r->device, c->inputs[i].tensor);
+    TW_TRY(compile_for(c, c->placed, &r->options, v));
     TW_TRY(tw_infer(v->program, v->inputs, v->input_count, v->outputs, v->output_count));
     for (int i = 0; i < v->output_count; i++) {
         c->results[i] = moved_to((tw_device_id){ TW_CPU }, v->outputs[i]);
@@ -117,23 +123,30 @@ tw_status load_call(call *c) {
     TW_TRY(device->enter(device, &c->switched));
     c->device = device;
 
-    tw_tensor tensors[TW_MAX_INPUTS];
     for (int i = 0; i < c->graph.input_count; i++) {
         TW_TRY(load_input(&c->inputs[i], &c->arena));
-        TW_TRY(place(c, &c->inputs[i].tensor, &tensors[i]));
-        TW_TRY(transfer(c, &tensors[i], &c->inputs[i].tensor));
+        TW_TRY(place(c, &c->inputs[i].tensor, &c->placed[i]));
+        TW_TRY(transfer(c, &c->placed[i], &c->inputs[i].tensor));
     }
     for (int i = 0; i < c->graph.result_count; i++) {
         TW_TRY(allocate_tensor(&c->results[i], &c->arena));
         TW_TRY(place(c, &c->results[i], &c->on_device.outputs[i]));
     }
     TW_TRY(device->finish(device, NULL));
-    return compile_for(c, tensors, &c->request->options, &c->on_device); /* now the constants have data */
+    return compile_for(c, c->placed, &c->request->options, &c->on_device); /* now the constants have data */
 }
 
 tw_status fetch_results(call *c) {
     for (int i = 0; i < c->graph.result_count; i++)
         TW_TRY(transfer(c, &c->results[i], &c->on_device.outputs[i]));
+    return c->device->finish(c->device, NULL);
+}
+
+tw_status spoil_results(call *c) {
+    for (int i = 0; i < c->graph.result_count; i++) {
+        memset(c->results[i].data, 0xFF, (size_t)bytes_of(&c->results[i]));
+        TW_TRY(transfer(c, &c->on_device.outputs[i], &c->results[i]));
+    }
     return c->device->finish(c->device, NULL);
 }
 

@@ -14,10 +14,12 @@ typedef struct {
 
 typedef struct {
     const request *request;
-    tw_arena arena; /* holds the host's tensors */
+    const char *label; /* tells it from the other calls of its series */
+    tw_arena arena;    /* holds the host's tensors */
     tw_graph graph;
     input inputs[TW_MAX_INPUTS];       /* by the graph's inputs, constants included */
     tw_tensor results[TW_MAX_OUTPUTS]; /* on the host */
+    tw_tensor placed[TW_MAX_INPUTS];   /* the inputs, on the device */
     invocation on_device;
 
     tw_device *device; /* entered, once the call is loaded */
@@ -33,6 +35,8 @@ tw_status describe_call(call *c);
 tw_status load_call(call *c);
 /* Waits for the device, and brings the outputs to `results`. */
 tw_status fetch_results(call *c);
+/* Fills the outputs with NaNs, so that one solver is not credited with what another left there. */
+tw_status spoil_results(call *c);
 /* Free the call even if describing it failed. */
 void free_call(call *c);
 
@@ -41,5 +45,7 @@ const char *name_of_result(const call *c, int result);
 
 /* Compiles the call's program for these tensors, one for each of the graph's inputs. Leaves the outputs. */
 tw_status compile_for(const call *c, const tw_tensor *tensors, const tw_options *options, invocation *v);
+/* The loaded call again, on the same tensors, for another solver list. Free its program afterwards. */
+tw_status compile_rival(const call *c, const char *solver, invocation *v);
 tw_status invoke(const invocation *v);
 tw_status explain_invocation(const invocation *v, const char *target, tw_explain_format format, char **text);

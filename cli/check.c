@@ -6,8 +6,11 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
+#include "api/backends.h"
 #include "ir/type.h"
+#include "kernels.h"
 #include "random.h"
 #include "show.h"
 #include "tolerance.h"
@@ -15,8 +18,16 @@
 /* A nudge is random, and must all but surely outdo honest rounding. */
 enum { NUDGE_MARGIN = 4, MOST_NUDGES = 3 };
 
-static tw_status run_reference(call *c, const tw_tensor *inputs, tw_tensor *results) {
-    const tw_options options = { sizeof options, "reference", .threads = c->request->options.threads };
+#define AFFORDABLE_SECONDS 1.0
+
+static tw_status run_oracle(call *c, const char *rival, const tw_tensor *inputs, tw_tensor *results) {
+    const tw_device_name device = tw_name_device(c->request->device);
+    tw_options options = { sizeof options, "reference", .threads = c->request->options.threads };
+    if (rival) {
+        options = c->request->options;
+        options.solver = rival;
+        options.device = device.text;
+    }
     invocation v = { 0 };
     for (int i = 0; i < c->graph.result_count; i++) {
         results[i] = c->results[i];
@@ -124,29 +135,73 @@ static tw_status hear_again(call *c, int result, tolerance t, verdict *v) {
         tw_tensor inputs[TW_MAX_INPUTS], results[TW_MAX_OUTPUTS] = { 0 };
         for (int i = 0; i < c->graph.input_count; i++)
             TW_TRY(nudge_input(c, &c->inputs[i], NUDGE_MARGIN * t.rounding, &g, &inputs[i]));
-        TW_TRY(run_reference(c, inputs, results));
-        const comparison nudged = compare(&results[result], &v->expected[result], t);
+        TW_TRY(run_oracle(c, v->oracle.rival, inputs, results));
+        const comparison nudged = compare(&results[result], &v->oracle.expected[result], t);
         v->agrees[result] = ours.outside <= nudged.outside && ours.farthest <= nudged.farthest;
     }
     return TW_OK;
 }
 
-tw_status check_results(call *c, verdict *v) {
-    tw_tensor inputs[TW_MAX_INPUTS];
-    tolerance tolerances[TW_MAX_OUTPUTS];
+static void list_host_inputs(const call *c, tw_tensor *inputs) {
     for (int i = 0; i < c->graph.input_count; i++)
         inputs[i] = c->inputs[i].tensor;
+}
+
+tw_status consult_oracle(call *c, oracle *o) {
+    tw_tensor inputs[TW_MAX_INPUTS];
+    list_host_inputs(c, inputs);
+    return run_oracle(c, o->rival, inputs, o->expected);
+}
+
+/* Another library may round its product to the output's type before the epilogue, and so may a rival. */
+static tw_status choose_tolerances(call *c, const invocation *solved, const oracle *o,
+                                   tolerance *tolerances) {
+    kernels k = { 0 };
+    const tw_status status = find_kernels(solved, &k);
+    const bool may_round_early = k.has_other_library || o->rival;
+    free_kernels(&k);
+    TW_TRY(status);
     TW_TRY(find_tolerances(c, tolerances));
-    TW_TRY(run_reference(c, inputs, v->expected));
+    for (int i = 0; may_round_early && i < c->graph.result_count; i++)
+        tolerances[i].flips += ulp_at(1, c->results[i].type);
+    return TW_OK;
+}
+
+tw_status judge_results(call *c, const invocation *solved, const oracle *o, verdict *v) {
+    tolerance tolerances[TW_MAX_OUTPUTS];
+    TW_TRY(choose_tolerances(c, solved, o, tolerances));
+    v->oracle = *o;
     v->passed = true;
     for (int i = 0; i < c->graph.result_count; i++) {
-        v->comparisons[i] = compare(&c->results[i], &v->expected[i], tolerances[i]);
+        v->comparisons[i] = compare(&c->results[i], &v->oracle.expected[i], tolerances[i]);
         v->agrees[i] = v->comparisons[i].outside == 0;
         if (!v->agrees[i] && tolerances[i].rounding > 0 && isfinite(v->comparisons[i].farthest))
             TW_TRY(hear_again(c, i, tolerances[i], v));
         v->passed &= v->agrees[i];
     }
     return TW_OK;
+}
+
+tw_status check_results(call *c, verdict *v) {
+    oracle reference = { 0 };
+    TW_TRY(consult_oracle(c, &reference));
+    return judge_results(c, &c->on_device, &reference, v);
+}
+
+tw_status is_reference_affordable(const call *c, bool *is_affordable) {
+    const tw_options options = { sizeof options, "reference", .threads = c->request->options.threads };
+    tw_tensor inputs[TW_MAX_INPUTS];
+    invocation v = { 0 };
+    kernels k = { 0 };
+    list_host_inputs(c, inputs);
+    memcpy(v.outputs, c->results, sizeof v.outputs);
+    tw_status status = compile_for(c, inputs, &options, &v);
+    if (status == TW_OK)
+        status = find_kernels(&v, &k);
+    *is_affordable = k.estimate_s <= AFFORDABLE_SECONDS;
+    free_kernels(&k);
+    tw_program_free(v.program);
+    return status;
 }
 
 tw_status fail_with_mismatch(const call *c, const verdict *v) {
@@ -157,8 +212,8 @@ tw_status fail_with_mismatch(const call *c, const verdict *v) {
     const int64_t at = v->comparisons[i].farthest_at;
     const int digits = result->type == TW_F64 ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG;
     return TW_FAIL(
-        TW_FAILED,
-        "check failed in %" PRId64 " of %" PRId64 " elements: %s%s is %s, but the reference gives %s",
+        TW_FAILED, "check failed in %" PRId64 " of %" PRId64 " elements: %s%s is %s, but %s gives %s",
         v->comparisons[i].outside, elements_of(result), name_of_result(c, i), show_index(result, at).text,
-        show_element(result, at, digits).text, show_element(&v->expected[i], at, digits).text);
+        show_element(result, at, digits).text, v->oracle.rival ? v->oracle.rival : "the reference",
+        show_element(&v->oracle.expected[i], at, digits).text);
 }

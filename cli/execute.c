@@ -1,5 +1,6 @@
-/* The commands that run a program: run and bench. */
+/* run, and bench with one solver on one call. */
 #include "commands.h"
+#include "profile.h"
 #include "report.h"
 
 static bool wants_check(const call *c) { return c->request->given & OPTION(CHECK); }
@@ -20,15 +21,22 @@ static tw_status run_into(call *c, output_files *outputs, tw_text *out) {
     return v.passed ? publish_outputs(outputs) : fail_with_mismatch(c, &v);
 }
 
-tw_status run_command(call *c, tw_text *out) {
+static tw_status run_call(call *c, tw_text *out) {
     output_files outputs = { 0 };
     const tw_status status = run_into(c, &outputs, out);
     discard_outputs(&outputs);
     return status;
 }
 
+tw_status run_command(const series *s, tw_text *out) {
+    if (s->request->output_count && !is_lone_call(s))
+        return TW_FAIL(TW_BAD_VALUE, "-o takes the results of one call, and not of a range or a workload");
+    TW_TRY(begin_profile(s->request));
+    return end_profile(s->request, report_each(s, run_call, out), out);
+}
+
 /* The check comes after the timing, so that it sees what repeated calls leave behind. */
-tw_status bench_command(call *c, tw_text *out) {
+tw_status bench_alone(call *c, tw_text *out) {
     timing t;
     verdict v = { .passed = true };
     TW_TRY(load_call(c));

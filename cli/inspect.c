@@ -14,7 +14,7 @@ static tw_status print_plain(const request *r, const char *key, char *text, tw_t
     return TW_OK;
 }
 
-tw_status explain_command(call *c, tw_text *out) {
+static tw_status explain_call(call *c, tw_text *out) {
     const tw_explain_format format = c->request->given & OPTION(JSON) ? TW_EXPLAIN_JSON : TW_EXPLAIN_TEXT;
     char *text;
     TW_TRY(explain_invocation(&c->on_device, c->request->target, format, &text));
@@ -23,7 +23,7 @@ tw_status explain_command(call *c, tw_text *out) {
     return TW_OK;
 }
 
-tw_status emit_command(call *c, tw_text *out) {
+static tw_status emit_call(call *c, tw_text *out) {
     const bool compiled = c->request->given & OPTION(COMPILE);
     char *text;
     TW_TRY(explain_invocation(&c->on_device, c->request->target,
@@ -31,8 +31,11 @@ tw_status emit_command(call *c, tw_text *out) {
     return print_plain(c->request, compiled ? "report" : "source", text, out);
 }
 
-tw_status doctor_command(call *c, tw_text *out) {
+tw_status explain_command(const series *s, tw_text *out) { return report_each(s, explain_call, out); }
+tw_status emit_command(const series *s, tw_text *out) { return report_each(s, emit_call, out); }
+
+tw_status doctor_command(const series *s, tw_text *out) {
     char *text;
     TW_TRY(tw_doctor(&text));
-    return print_plain(c->request, "report", text, out);
+    return print_plain(s->request, "report", text, out);
 }

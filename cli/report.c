@@ -1,57 +1,10 @@
 #include "report.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "api/backends.h"
-#include "formats/scan.h"
+#include "kernels.h"
 #include "show.h"
-
-/* The kernels that run on every call, as the library's JSON explanation has them. */
-typedef struct {
-    char *json;
-    int count;
-    tw_text solvers; /* their names in order, with commas between */
-    double flops;
-    bool has_fallback;
-} kernels;
-
-static void scan_kernel(scanner *s, kernels *k) {
-    char solver[64] = "";
-    bool is_once = false;
-    double flops = 0;
-    for (scan_open(s, "{"); scan_more(s, "}");) {
-        const char *key = scan_key(s);
-        if (strcmp(key, "solver") == 0)
-            snprintf(solver, sizeof solver, "%s", scan_string(s));
-        else if (strcmp(key, "flops") == 0)
-            flops = scan_real(s);
-        else if (strcmp(key, "once") == 0 && scan_accept(s, "true"))
-            is_once = true;
-        else if (strcmp(key, "fallback") == 0 && scan_accept(s, "true"))
-            k->has_fallback = true;
-        else
-            scan_skip(s);
-    }
-    if (is_once)
-        return;
-    tw_text_printf(&k->solvers, "%s%s", k->count++ ? ", " : "", solver);
-    k->flops += flops;
-}
-
-static tw_status find_kernels(const call *c, kernels *k) {
-    TW_TRY(explain_invocation(&c->on_device, NULL, TW_EXPLAIN_JSON, &k->json));
-    scanner s = { k->json, k->json + strlen(k->json) };
-    for (scan_open(&s, "{"); scan_more(&s, "}");)
-        if (strcmp(scan_key(&s), "kernels") == 0)
-            for (scan_open(&s, "["); scan_more(&s, "]");)
-                scan_kernel(&s, k);
-        else
-            scan_skip(&s);
-    return scan_finish(&s) ? tw_text_status(&k->solvers) : TW_FAIL(TW_FAILED, "cannot read the explanation");
-}
 
 static bool has_passed(const outcome *o) { return !o->verdict || o->verdict->passed; }
 
@@ -63,14 +16,6 @@ static double flops_per_s(const timing *t, const kernels *k) {
     return t->median_s > 0 ? k->flops / t->median_s : 0;
 }
 
-static shown show_seconds(double seconds) {
-    const int unit = (seconds < 1) + (seconds < 1e-3);
-    shown s;
-    snprintf(s.text, sizeof s.text, "%.4g %s", seconds * pow(1e3, unit),
-             (const char *[]){ "s", "ms", "us" }[unit]);
-    return s;
-}
-
 static void print_timing(tw_text *out, const timing *t, const kernels *k) {
     tw_text_printf(out, "time: %s median, %s to %s in %d batches of %d; the first call took %s\n",
                    show_seconds(t->median_s).text, show_seconds(t->fastest_s).text,
@@ -78,8 +23,7 @@ static void print_timing(tw_text *out, const timing *t, const kernels *k) {
                    show_seconds(t->first_s).text);
     const double rate = flops_per_s(t, k);
     if (rate > 0)
-        tw_text_printf(out, "speed: %.4g %s\n", rate / (rate < 1e12 ? 1e9 : 1e12),
-                       rate < 1e12 ? "GFLOP/s" : "TFLOP/s");
+        tw_text_printf(out, "speed: %s\n", show_speed(rate).text);
 }
 
 static void print_comparison(tw_text *out, const outcome *o, int result) {
@@ -166,10 +110,9 @@ static void print_json(tw_text *out, const outcome *o, const kernels *k) {
 
 tw_status print_report(tw_text *out, const outcome *o) {
     kernels k = { 0 };
-    const tw_status status = find_kernels(o->call, &k);
+    const tw_status status = find_kernels(&o->call->on_device, &k);
     if (status == TW_OK)
         (o->call->request->given & OPTION(JSON) ? print_json : print_text)(out, o, &k);
-    tw_free(k.json);
-    tw_text_free(&k.solvers);
+    free_kernels(&k);
     return status;
 }

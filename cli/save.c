@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 static tw_status refuse(tw_status status, const output_file *f, const char *cause) {
     return TW_FAIL(status, "cannot write %s: %s", f->path, cause);
 }
@@ -63,6 +65,22 @@ static tw_status locate(output_file *f) {
     f->mode = existing.st_mode & 0777;
     f->destination = access(f->path, W_OK) == 0 ? realpath(f->path, NULL) : NULL;
     return f->destination ? TW_OK : refuse(TW_BAD_VALUE, f, strerror(errno));
+}
+
+tw_status check_destination(const char *path) {
+    output_file f = { path };
+    const tw_status status = locate(&f);
+    free(f.destination);
+    return status;
+}
+
+tw_status save_text(const char *path, const char *text) {
+    output_file f = { path };
+    tw_status status = locate(&f);
+    if (status == TW_OK)
+        status = tw_replace_file(f.destination, text, strlen(text), f.mode);
+    free(f.destination);
+    return status;
 }
 
 tw_status choose_outputs(const call *c, output_files *outputs) {

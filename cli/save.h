@@ -24,5 +24,9 @@ tw_status publish_outputs(output_files *outputs);
 /* Removes whatever was not published. */
 void discard_outputs(output_files *outputs);
 
+/* For a file of text: finds what can be known to fail before any work is done; and writes it. */
+tw_status check_destination(const char *path);
+tw_status save_text(const char *path, const char *text);
+
 /* The file that a result goes to, or NULL. */
 const char *path_of_result(const output_files *outputs, int result);

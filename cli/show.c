@@ -1,6 +1,7 @@
 #include "show.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,6 +26,30 @@ shown show_index(const tw_tensor *tensor, int64_t at) {
         snprintf(s.text + used, sizeof s.text - used, "%s%" PRId64 "%s", axis ? ", " : "[",
                  at / tensor->strides[axis] % tensor->sizes[axis], axis == tensor->rank - 1 ? "]" : "");
     }
+    return s;
+}
+
+shown show_seconds(double seconds) {
+    const int unit = (seconds < 1) + (seconds < 1e-3);
+    shown s;
+    snprintf(s.text, sizeof s.text, "%.4g %s", seconds * pow(1e3, unit),
+             (const char *[]){ "s", "ms", "us" }[unit]);
+    return s;
+}
+
+shown show_speed(double flops_per_s) {
+    const bool is_tera = flops_per_s >= 1e12;
+    shown s;
+    snprintf(s.text, sizeof s.text, "%.4g %cFLOP/s", flops_per_s / (is_tera ? 1e12 : 1e9),
+             is_tera ? 'T' : 'G');
+    return s;
+}
+
+shown show_bytes(int64_t bytes) {
+    const int unit = (bytes >= 1 << 10) + (bytes >= 1 << 20) + (bytes >= 1 << 30);
+    shown s;
+    snprintf(s.text, sizeof s.text, "%.*f %s", unit > 0, ldexp((double)bytes, -10 * unit),
+             (const char *[]){ "B", "KiB", "MiB", "GiB" }[unit]);
     return s;
 }
 

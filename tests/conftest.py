@@ -20,6 +20,9 @@ class Command:
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120} | options
         return subprocess.run([COMMAND, *arguments], encoding="utf-8", errors="replace", **options)
 
+    def spawn(self, *arguments, **options):
+        return subprocess.Popen([COMMAND, *arguments], **options)
+
     def __call__(self, *arguments):
         """What a command that must succeed prints."""
         done = self.start(*arguments)

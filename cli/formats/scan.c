@@ -112,6 +112,14 @@ const char *scan_key(scanner *s) {
     return key;
 }
 
+const char *scan_kept_string(scanner *s, tw_arena *arena) {
+    if (scan_accept(s, "null"))
+        return NULL;
+    const char *string = scan_string(s), *kept = tw_arena_copy(arena, string, strlen(string) + 1);
+    s->failed |= !kept;
+    return kept;
+}
+
 int64_t scan_size(scanner *s) {
     char digits[32];
     skip_space(s);

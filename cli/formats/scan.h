@@ -28,6 +28,8 @@ bool scan_more(scanner *s, const char *bracket);
 const char *scan_string(scanner *s);
 /* A string and its colon. */
 const char *scan_key(scanner *s);
+/* A string that lasts as the arena does; or NULL, for null. */
+const char *scan_kept_string(scanner *s, tw_arena *arena);
 /* An integer that is not negative. */
 int64_t scan_size(scanner *s);
 double scan_real(scanner *s);

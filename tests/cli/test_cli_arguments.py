@@ -5,11 +5,13 @@ import re
 import numpy as np
 import pytest
 
-COMMANDS = ["run", "bench", "explain", "emit", "doctor"]
+COMMANDS = ["run", "bench", "explain", "emit", "tune", "doctor"]
 
 
 def test_help_lists_every_command(tilewright):
-    assert re.findall(r"^  (\w+)  +[A-Z]", tilewright("--help"), re.MULTILINE) == COMMANDS
+    text = tilewright("--help")
+    assert re.findall(r"^  (\w+)  +[A-Z]", text, re.MULTILINE) == COMMANDS
+    assert re.findall(r"^  cache (\w+)", text, re.MULTILINE) == ["list", "verify", "prune", "clear", "build"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -52,7 +54,7 @@ def test_options_go_anywhere_and_programs_may_start_with_a_dash(tilewright, argu
     [
         ([], "the commands are run, bench"),
         (["walk"], "unknown command 'walk'"),
-        *[([name], f"'{name}' is planned") for name in ["tune", "cache", "blas"]],
+        (["blas"], "'blas' is planned"),
         (["run"], "run needs a program"),
         (["doctor", "x"], "doctor takes no arguments"),
         (["run", "x", "x=1", "--chek"], "unknown option '--chek'"),
