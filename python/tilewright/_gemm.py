@@ -28,8 +28,6 @@ def gemm(
     """
     if _is_zero("alpha", alpha):
         a, b = _without_terms(a, b)
-    if solver != "auto" and 0 in getattr(a, "shape", ())[-1:]:
-        solver += ",own"  # with no terms, there is no product for the named solver to take
     text = PRODUCT
     if c is not None:
         update = _program(UPDATE, solver, math)

@@ -41,6 +41,7 @@ typedef struct {
     tw_arena arena;
     const char *text;
     int expr_count, input_count, result_count;
+    bool has_products;
     const tw_expr **exprs; /* arguments come before their users */
     const char *input_names[TW_MAX_INPUTS];
     const tw_expr *results[TW_MAX_OUTPUTS];

@@ -36,6 +36,7 @@ tw_status tw_add_expr(tw_parser *p, tw_expr expr, const tw_expr **result) {
             TW_TRY(require_value(p, expr.args[i]));
         expr.is_static &= !is_arithmetic || expr.args[i]->is_static;
     }
+    graph->has_products |= expr.kind == TW_EXPR_MATMUL;
     expr.id = graph->expr_count;
     expr.args = tw_arena_copy(&graph->arena, expr.args, (size_t)expr.arg_count * sizeof *expr.args);
     *result = tw_arena_copy(&graph->arena, &expr, sizeof expr);

@@ -115,7 +115,7 @@ static int place_in_list(const selector *s, const tw_choice *choice, int solver,
                          const tw_candidate *candidate) {
     const tw_filter *filter = &s->program->filter;
     const int place = tw_filter_place(filter, solver, candidate, s->wanted != NULL);
-    const bool is_incidental = choice->problem->product_count == 0 && s->job->bound->product_count > 0 &&
+    const bool is_incidental = choice->problem->product_count == 0 && s->job->bound->graph->has_products &&
                                tw_is_own(&filter->solvers[solver]);
     return place == TW_NONE && is_incidental ? filter->pattern_count : place;
 }

@@ -19,7 +19,6 @@ enum { MAX_CALLS_PER_SAMPLE = 256, FEWEST_ROUNDS = 3 };
 typedef struct {
     const tw_tuning *tuning;
     tw_arena *arena;
-    tw_target target;
     double began_s, deadline_s;
     tw_trials trials;
     tw_rig *rig;
@@ -186,17 +185,17 @@ static tw_status save(const tuner *t, const char *path, const tw_saved_choice *c
 
 tw_status tw_tune_job(const tw_tuning *tuning, tw_text *report) {
     const tw_tune_options *options = &tuning->options;
-    tuner t = { tuning, tuning->job->bound->arena, tw_limit_target(tuning->program, &tuning->device->target),
-                tw_now_s() };
+    const tw_target target = tw_limit_target(tuning->program, &tuning->device->target);
+    tuner t = { tuning, tuning->job->bound->arena, tw_now_s() };
     t.deadline_s = t.began_s + (options->seconds > 0 ? options->seconds : USUAL_BUDGET_S);
     tw_saved_choice choice;
     const char *path;
-    TW_TRY(tw_file_under(tuning->program, tuning->job, &t.target, &choice, &path));
+    TW_TRY(tw_file_under(tuning->program, tuning->job, &target, &choice, &path));
     TW_TRY(tw_find_choice(path, t.arena, &choice));
     if ((choice.basis == TW_PINNED && !options->pin) || (choice.basis == TW_MEASURED && tuning->is_implicit))
         return print_report(&t, "already chosen", &choice, path, report);
 
-    TW_TRY(tw_list_trials(tuning->program, tuning->job, &t.target, options->cuts != 0, &t.trials));
+    TW_TRY(tw_list_trials(tuning->program, tuning->job, &target, options->cuts != 0, &t.trials));
     const tw_trial *usual = &t.trials.at[0];
     if (!options->pin &&
         usual->estimate_s < (options->min_seconds != 0 ? options->min_seconds : USUAL_THRESHOLD_S)) {

@@ -111,7 +111,7 @@ class Triton(Solver):
 
     name = "cuda.triton"
     knobs = ("tile_m", "tile_n", "tile_k", "stages", "warps")
-    compile_seconds = 3
+    compile_seconds = 12  # importing it, and its first few kernels
 
     # tile_m, the width that the products share, stages, warps, and the tile's speed against the best's
     TILES = (
