@@ -141,16 +141,15 @@ static bool is_sound(tw_cache_file *f, tw_digest key) {
 static tw_status survey_folder(DIR *folder, const char *path, tw_arena *arena, tw_cache_file **files,
                                int *count) {
     for (const struct dirent *item; (item = readdir(folder));) {
-        struct stat status;
-        if (!is_our_name(item->d_name) ||
-            fstatat(dirfd(folder), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
-            !S_ISREG(status.st_mode))
-            continue;
-        tw_cache_file f = { TW_DRAFT, .bytes = status.st_size,
-                            .used_s = (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec };
+        tw_cache_file f = { TW_DRAFT };
         tw_text text = { 0 };
         tw_text_printf(&text, "%s%s", path, item->d_name);
         TW_TRY(tw_text_keep(&text, arena, &f.path));
+        struct stat status;
+        if (!is_our_name(item->d_name) || lstat(f.path, &status) != 0 || !S_ISREG(status.st_mode))
+            continue;
+        f.bytes = status.st_size;
+        f.used_s = (double)status.st_mtim.tv_sec + 1e-9 * (double)status.st_mtim.tv_nsec;
         if (!item->d_name[KEY_DIGITS])
             f.state = is_sound(&f, key_of(item->d_name)) ? TW_SOUND_ENTRY : TW_DAMAGED_ENTRY;
         TW_TRY(TW_GROW(arena, *files, *count));
