@@ -23,6 +23,7 @@ typedef struct {
     tw_trials trials;
     tw_rig *rig;
     tw_sample want, got;
+    bool is_stopped; /* by the progress callback */
 } tuner;
 
 /* The answer comes from another algorithm than any candidate's, where one is quick enough: the reference
@@ -97,12 +98,13 @@ static void note_failure(tuner *t, tw_trial *trial, tw_status status) {
 /* The budget never stops it before one candidate has passed. */
 static void check_trials(tuner *t) {
     const tw_tune_options *options = &t->tuning->options;
-    bool is_stopped = false, has_passed = false;
+    bool has_passed = false;
     for (int i = 0; i < t->trials.count; i++) {
         tw_trial *trial = &t->trials.at[i];
-        is_stopped = is_stopped || (options->progress &&
-                                    options->progress(options->argument, i, t->trials.count, trial->name));
-        if (is_stopped && i > 0)
+        t->is_stopped =
+            t->is_stopped ||
+            (options->progress && options->progress(options->argument, i, t->trials.count, trial->name));
+        if (t->is_stopped && i > 0)
             trial->problem = "not tried: the search was stopped";
         else if (has_passed && tw_now_s() + trial->compile_s > t->deadline_s)
             trial->problem = trial->compile_s ? "not tried: compiling it would take longer than the budget"
@@ -204,6 +206,8 @@ tw_status tw_tune_job(const tw_tuning *tuning, tw_text *report) {
         return print_report(&t, "too small", &choice, path, report);
     }
     TW_TRY(tuning->device->aside(tuning->device, measure, &t));
+    if (t.is_stopped && choice.basis != TW_PREDICTED) /* part of a search must not undo a whole one */
+        return print_report(&t, "already chosen", &choice, path, report);
     TW_TRY(tw_pick_winner(&t.trials, tuning->job, &choice));
     choice.basis = options->pin ? TW_PINNED : TW_MEASURED;
     TW_TRY(save(&t, path, &choice));

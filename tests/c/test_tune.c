@@ -148,6 +148,14 @@ static void the_budget_the_threshold_and_an_interrupt_limit_it(void) {
                 TW_BAD_VALUE, "budget");
 }
 
+static void a_stopped_search_keeps_the_saved_choice(void) {
+    start_with(SLOW);
+    CHECK_OK(tune(program_for("a @ b", "planted", false), ROWS, (tw_tune_options){ 0 }));
+    CHECK_OK(tune(program_for("a @ b", "planted", false), ROWS,
+                  (tw_tune_options){ .progress = stop_at_once, .argument = &(int){ 0 } }));
+    CHECK(says("\"already chosen\""));
+}
+
 static void cuts_are_measured_when_asked_for(void) {
     start_with(QUICK);
     CHECK_OK(tune(program_for("gelu(a @ b)", "own", false), ROWS, (tw_tune_options){ .min_seconds = -1 }));
@@ -275,6 +283,7 @@ int main(void) {
     RUN(the_option_tunes_a_first_call_once);
     RUN(tuning_replaces_a_program_s_plan);
     RUN(the_budget_the_threshold_and_an_interrupt_limit_it);
+    RUN(a_stopped_search_keeps_the_saved_choice);
     RUN(cuts_are_measured_when_asked_for);
     RUN(a_pin_binds_auto_and_outlasts_tuning);
     RUN(files_join_and_the_last_line_wins);
