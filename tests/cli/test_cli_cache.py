@@ -141,5 +141,7 @@ def test_after_a_build_a_strict_sweep_runs(tilewright, kernels):
     assert "not in the cache" in tilewright.error("run", *sweep, *strictly, status=1)
     tilewright("cache", "build", *sweep, "--target=sm_90")
     files = set(kernels.iterdir())
-    assert tilewright("run", *sweep, *strictly).count("\nsolver: cuda.") == 8192
+    done = tilewright.start("run", *sweep, *strictly, timeout=300)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.count("\nsolver: cuda.") == 8192
     assert set(kernels.iterdir()) == files
