@@ -11,7 +11,7 @@ pytestmark = pytest.mark.gpu
 def test_every_candidate_passes_the_tuner_s_check(torch, integers, tmp_path, dtype):
     x, w, b = (integers(*shape, dtype=getattr(torch, dtype)) for shape in [(2000, 520), (1032, 520), (1032,)])
     layer = tw.compile(
-        "gelu_tanh(x @ w.T + b)", {"w": w, "b": b}, solver="own,cublas", choices=tmp_path / "c"
+        "gelu_tanh(x @ w.T + b)", {"w": w, "b": b}, solver="cublas,own", choices=tmp_path / "c"
     )
     report = layer.tune(x, seconds=120, cuts=True, min_seconds=0)
     assert [trial["problem"] for trial in report["trials"] if trial["problem"]] == []
