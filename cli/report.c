@@ -55,7 +55,8 @@ static void print_text(tw_text *out, const outcome *o, const kernels *k) {
     tw_text_printf(out, "solver: %s on %s\n", k->count ? tw_text_string(&k->solvers) : "none needed",
                    tw_name_device(c->request->device).text);
     if (k->has_fallback)
-        tw_text_put(out, "note: the plain, slow reference solver ran; 'tilewright explain' says why\n");
+        tw_text_put(
+            out, "note: the plain, slow reference solver ran; 'tilewright explain' and 'doctor' say why\n");
     if (o->timing)
         print_timing(out, o->timing, k);
     for (int i = 0; o->verdict && i < c->graph.result_count; i++)

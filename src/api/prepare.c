@@ -32,7 +32,8 @@ static tw_status build_plan(tw_plan *plan, const tw_job *job) {
         TW_TRY(tw_open_device((tw_device_id){ TW_CPU }, &tuning.host));
         const tw_status status = tw_tune_job(&tuning, &report);
         tw_text_free(&report);
-        TW_TRY(status);
+        if (status != TW_OK) /* the call can still run, and fails by itself if the cause is its own too */
+            tw_notify("a tuned choice is not saved: %s", tw_last_error());
     }
     return tw_plan_build(plan, job);
 }

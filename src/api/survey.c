@@ -4,6 +4,7 @@
 
 #include "api/backends.h"
 #include "api/call.h"
+#include "plan/compile.h"
 #include "plan/explain.h"
 #include "plan/tune.h"
 

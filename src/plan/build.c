@@ -4,12 +4,10 @@
 #include <stdlib.h>
 
 #include "base/settings.h"
+#include "plan/compile.h"
 #include "plan/describe.h"
 #include "plan/plan.h"
 #include "plan/recipe.h"
-
-#define LIKELY_ELSEWHERE \
-    1.4 /* times the best estimate: what a card with other clocks or cores might prefer */
 
 tw_target tw_limit_target(const tw_program *program, const tw_target *target) {
     tw_target limited = *target;
@@ -46,16 +44,6 @@ void tw_plan_free(tw_plan *plan) {
     free(plan);
 }
 
-static tw_status compile(const tw_option *option, const tw_target *target, const tw_binary **binary) {
-    tw_text source = { 0 };
-    option->solver->render(option->candidate, target, &source);
-    tw_status status = tw_text_status(&source);
-    if (status == TW_OK)
-        status = option->solver->compile(option->candidate, target, source.data, binary);
-    tw_text_free(&source);
-    return status;
-}
-
 static tw_status list_outputs(tw_plan *plan, const tw_problem *p, tw_step *step) {
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->op == TW_OP_STORE) {
@@ -82,7 +70,7 @@ static tw_status bind_step(tw_plan *plan, const tw_choice *choice, const tw_targ
     const tw_option *best = choice->best;
     const tw_binary *binary = NULL;
     if (best->solver->compile)
-        TW_TRY(compile(best, target, &binary));
+        TW_TRY(tw_compile_option(best, target, &binary));
     *step = (tw_step){ .once = choice->once,
                        .is_fallback = best->solver->kind == TW_LAST_RESORT,
                        .workspace_bytes = best->candidate->workspace_bytes };
@@ -215,33 +203,6 @@ tw_status tw_plan_build(tw_plan *plan, const tw_job *job) {
 
 tw_status tw_plan_build_from(tw_plan *plan, const tw_job *job, const char *cuts, const char *kernels) {
     return build(plan, job, &(request){ .cuts = cuts, .kernels = kernels });
-}
-
-/* One that turns out slow is no failure: a call will pass over it too. */
-static tw_status compile_option(const tw_option *option, const tw_target *target) {
-    const tw_status status =
-        option->solver->compile ? compile(option, target, &(const tw_binary *){ NULL }) : TW_OK;
-    TW_TRY(status == TW_UNSUPPORTED ? TW_OK : status);
-    for (int i = 0; i < option->candidate->child_count; i++)
-        TW_TRY(compile_option(option->children[i]->best, target));
-    return TW_OK;
-}
-
-tw_status tw_compile_ahead(const tw_program *program, const tw_job *job, const tw_target *target) {
-    tw_target lenient = *target;
-    tw_selection selection;
-    lenient.is_strict = false;
-    TW_TRY(tw_choose(program, job, target, &selection));
-    for (int i = 0; i < selection.cut.piece_count; i++) {
-        const tw_choice *piece = selection.pieces[i];
-        for (const tw_option *option = piece->options; option < piece->options + piece->option_count;
-             option++)
-            if (option == piece->best ||
-                (option->preference == piece->best->preference && option->solver->compile_s == 0 &&
-                 option->seconds <= LIKELY_ELSEWHERE * piece->best->seconds))
-                TW_TRY(compile_option(option, &lenient));
-    }
-    return TW_OK;
 }
 
 size_t tw_plan_workspace_bytes(const tw_plan *plan) { return plan ? plan->workspace_bytes : 0; }

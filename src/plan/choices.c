@@ -174,13 +174,13 @@ static bool is_for_same_call(const tw_saved_choice *a, const tw_saved_choice *b)
     return strcmp(a->call, b->call) == 0 && strcmp(a->target, b->target) == 0;
 }
 
-static tw_status find(const char *path, tw_arena *arena, tw_saved_choice *choice) {
+static tw_status find(const char *path, bool with_pins, tw_arena *arena, tw_saved_choice *choice) {
     TW_TRY(refresh(path));
     const tw_saved_choice *found = NULL;
     for (int i = 0; i < store.count; i++) {
         const tw_saved_choice *line = &store.choices[i];
         if (is_for_same_call(line, choice) && (!found || line->basis >= found->basis) &&
-            (line->basis == TW_PINNED || strcmp(line->solvers, choice->solvers) == 0))
+            (line->basis == TW_PINNED ? with_pins : strcmp(line->solvers, choice->solvers) == 0))
             found = line;
     }
     choice->basis = found ? found->basis : TW_PREDICTED;
@@ -193,9 +193,9 @@ static tw_status find(const char *path, tw_arena *arena, tw_saved_choice *choice
     return choice->cuts && choice->kernels ? TW_OK : TW_OUT_OF_MEMORY();
 }
 
-tw_status tw_find_choice(const char *path, tw_arena *arena, tw_saved_choice *choice) {
+tw_status tw_find_choice(const char *path, bool with_pins, tw_arena *arena, tw_saved_choice *choice) {
     tw_lock(TW_LOCK_CHOICES);
-    const tw_status status = find(path, arena, choice);
+    const tw_status status = find(path, with_pins, arena, choice);
     tw_unlock(TW_LOCK_CHOICES);
     return status;
 }

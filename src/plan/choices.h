@@ -25,7 +25,7 @@ tw_status tw_has_choices(const char *path, bool *has_any);
 
 /* Completes `choice` from the last line for its target, solvers and call, a pinned one before any other.
  * Its basis is TW_PREDICTED if there is none. The strings are copied to `arena`. */
-tw_status tw_find_choice(const char *path, tw_arena *arena, tw_saved_choice *choice);
+tw_status tw_find_choice(const char *path, bool with_pins, tw_arena *arena, tw_saved_choice *choice);
 
 /* Adds a line in place of those that it supersedes. If the file cannot be written that is TW_FAILED, and
  * this process still remembers the choice. */

@@ -80,9 +80,10 @@ static tw_status print_step(const explainer *e, int index) {
                    step->best->solver->file);
     print_facts(e, step);
     if (!tw_is_own(step->best->solver) && step->problem->product_count)
-        tw_text_printf(
-            e->text,
-            "%27sthis is another library's kernel, which may round its product to the product's type\n", "");
+        tw_text_printf(e->text,
+                       "%27sanother library's kernel: it may round its product to the product's type, and if "
+                       "that\n%27slibrary is missing (see doctor) the next candidate runs\n",
+                       "", "");
     if (step->best->solver->kind == TW_LAST_RESORT)
         tw_text_printf(e->text, "%27sthis solver is plain and slow, and each run counts as a fallback\n", "");
     for (int i = 1; i < step->option_count; i++) {
@@ -99,6 +100,21 @@ static tw_status print_step(const explainer *e, int index) {
     return TW_OK;
 }
 
+/* Of all the values that pass between kernels. Those that are not alive together share their memory. */
+static size_t temporary_bytes(const tw_selection *selection) {
+    size_t bytes = 0;
+    bool is_counted[TW_MAX_BUFFERS] = { false };
+    for (int i = 0; i < selection->step_count; i++) {
+        const tw_problem *p = selection->steps[i]->best->candidate->problem;
+        for (const tw_tensor_info *t = p->tensors; t < p->tensors + p->tensor_count; t++) {
+            const tw_buffer *buffer = &selection->cut.buffers[t->buffer];
+            bytes += buffer->role == TW_TEMPORARY && !is_counted[t->buffer] ? buffer->bytes : 0;
+            is_counted[t->buffer] = true;
+        }
+    }
+    return bytes;
+}
+
 static tw_status print_text(const explainer *e) {
     int launches = 0;
     for (int i = 0; i < e->selection.step_count; i++)
@@ -108,6 +124,9 @@ static tw_status print_text(const explainer *e) {
                    tw_basis_names[e->selection.basis]);
     if (e->selection.measured_s > 0)
         tw_text_printf(e->text, ", and took %.1f us", 1e6 * e->selection.measured_s);
+    if (temporary_bytes(&e->selection))
+        tw_text_printf(e->text, "\n%zu bytes of workspace pass between kernels",
+                       temporary_bytes(&e->selection));
     tw_text_put(e->text, "\n");
     for (int i = 0; i < e->selection.step_count; i++) {
         tw_text_put(e->text, "\n");
@@ -171,7 +190,7 @@ static tw_status print_json(const explainer *e) {
     tw_text_printf(e->text, ", \"seconds\": %.4g, \"basis\": \"%s\", \"measured_s\": %.4g, \"cuts\": \"",
                    e->selection.seconds, tw_basis_names[e->selection.basis], e->selection.measured_s);
     tw_print_cuts(e->text, e->selection.fusions, e->bound->product_count);
-    tw_text_put(e->text, "\", \"kernels\": [");
+    tw_text_printf(e->text, "\", \"temporary_bytes\": %zu, \"kernels\": [", temporary_bytes(&e->selection));
     for (int i = 0; i < e->selection.step_count; i++) {
         tw_text_put(e->text, i ? ",\n  " : "\n  ");
         TW_TRY(json_step(e, e->selection.steps[i]));

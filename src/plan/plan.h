@@ -54,9 +54,6 @@ tw_status tw_plan_build(tw_plan *plan, const tw_job *job);
 /* The same for the words of recipe.h, or for the prediction if they are NULL, whatever has been saved. */
 tw_status tw_plan_build_from(tw_plan *plan, const tw_job *job, const char *cuts, const char *kernels);
 
-/* Compiles the chosen kernels, and those that a sibling of the target might choose instead. */
-tw_status tw_compile_ahead(const tw_program *program, const tw_job *job, const tw_target *target);
-
 /* `buffers` holds the caller's inputs and outputs, and has room for TW_MAX_BUFFERS. The device is entered. */
 tw_status tw_plan_launch(tw_plan *plan, tw_value *buffers, const tw_context *context);
 

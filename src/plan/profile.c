@@ -1,12 +1,13 @@
 /* One profiler for every device: it brackets each kernel with the device's own events. */
 #include "plan/profile.h"
 
+#include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/lock.h"
 #include "base/nvtx.h"
 #include "base/settings.h"
@@ -105,13 +106,21 @@ static bool add_pending(pending launch, const tw_label *label, void *stream) {
     return true;
 }
 
+/* In place, since the path may be a pipe or a device. */
+static tw_status write_text(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    const bool written = file && fputs(text, file) >= 0;
+    if (!file || fclose(file) != 0 || !written)
+        return TW_FAIL(TW_FAILED, "cannot write %s: %s", path, strerror(errno));
+    return TW_OK;
+}
+
 static void write_trace_at_exit(void) {
     char *trace;
     const char *path = tw_setting("TILEWRIGHT_TRACE");
     if (!path || !is_profiling)
         return;
-    if (tw_end_profile(NULL, NULL, &trace) != TW_OK ||
-        tw_replace_file(path, trace, strlen(trace), 0644) != TW_OK)
+    if (tw_end_profile(NULL, NULL, &trace) != TW_OK || write_text(path, trace) != TW_OK)
         fprintf(stderr, "tilewright: TILEWRIGHT_TRACE: %s\n", tw_last_error());
     tw_free(trace);
 }
@@ -169,7 +178,7 @@ static tw_status open_session(void) {
     return TW_OK;
 }
 
-tw_status tw_begin_profile(void) {
+static tw_status begin(void) {
     tw_lock(TW_LOCK_PROFILE);
     const tw_status status = open_session();
     tw_unlock(TW_LOCK_PROFILE);
@@ -218,8 +227,18 @@ tw_status tw_end_profile(char **table, char **json, char **trace) {
     return status;
 }
 
-void tw_start_watchers(void) {
+static void start_watchers(void) {
     tw_watcher_count += tw_start_nvtx();
-    if (tw_setting("TILEWRIGHT_TRACE") && tw_begin_profile() == TW_OK)
+    if (tw_setting("TILEWRIGHT_TRACE") && begin() == TW_OK)
         atexit(write_trace_at_exit);
+}
+
+void tw_start_watchers(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_watchers);
+}
+
+tw_status tw_begin_profile(void) {
+    tw_start_watchers();
+    return begin();
 }

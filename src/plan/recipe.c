@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/settings.h"
 #include "ir/tensor.h"
 
 static const char fusion_letters[] = { [TW_FUSED] = 'f', [TW_UNPAIRED] = 's', [TW_UNFUSED] = 'u', '\0' };
@@ -102,35 +103,56 @@ tw_status tw_file_under(const tw_program *program, const tw_job *job, const tw_t
     return tw_text_keep(&text, arena, path);
 }
 
-/* Most processes have no saved choices, and need not spell out the call to learn that. */
-static tw_status look_up(const tw_program *program, const tw_job *job, const tw_target *target,
-                         tw_saved_choice *choice, const char **path) {
-    tw_text text = { 0 };
-    bool has_any;
-    tw_print_choices_path(program->choices, &text);
-    TW_TRY(tw_text_keep(&text, job->bound->arena, path));
-    TW_TRY(tw_has_choices(*path, &has_any));
-    if (!has_any)
+static tw_status follow_saved(const tw_program *program, const tw_job *job, const tw_target *target,
+                              const char *path, bool with_pins, tw_saved_choice *saved,
+                              tw_selection *selection) {
+    TW_TRY(tw_find_choice(path, with_pins, job->bound->arena, saved));
+    if (saved->basis == TW_PREDICTED)
         return TW_OK;
-    TW_TRY(tw_file_under(program, job, target, choice, path));
-    return tw_find_choice(*path, job->bound->arena, choice);
+    const tw_status status = tw_follow_words(program, job, target, saved->cuts, saved->kernels, selection);
+    selection->basis = saved->basis;
+    selection->measured_s = saved->seconds;
+    return status;
 }
 
 /* A measured choice that is no longer on offer gives way. A pinned one gives way only to a solver list. */
+tw_status tw_recall(const tw_program *program, const tw_job *job, const tw_target *target, const char *path,
+                    tw_saved_choice *saved, tw_selection *selection) {
+    tw_status status = follow_saved(program, job, target, path, true, saved, selection);
+    if (status == TW_UNSUPPORTED && saved->basis == TW_PINNED) {
+        if (strcmp(program->filter.text, "auto") == 0)
+            return TW_FAIL(TW_BAD_VALUE, "%s, line %d: the pinned choice cannot run: %s", path, saved->line,
+                           tw_last_error());
+        status = follow_saved(program, job, target, path, false, saved, selection);
+    }
+    if (status == TW_UNSUPPORTED)
+        saved->basis = TW_PREDICTED;
+    return status == TW_UNSUPPORTED ? TW_OK : status;
+}
+
+/* Damage to a file that nobody named, and that may lie among disposable caches, does not fail a call. */
+static tw_status has_choices(const tw_program *program, tw_arena *arena, bool *has_any) {
+    tw_text text = { 0 };
+    const char *path;
+    tw_print_choices_path(program->choices, &text);
+    TW_TRY(tw_text_keep(&text, arena, &path));
+    const tw_status status = tw_has_choices(path, has_any);
+    if (status != TW_BAD_VALUE || program->choices || tw_setting("TILEWRIGHT_CHOICES"))
+        return status;
+    tw_notify("saved choices are not used: %s", tw_last_error());
+    return TW_OK;
+}
+
+/* Most processes have no saved choices, and need not spell out the call to learn that. */
 tw_status tw_choose(const tw_program *program, const tw_job *job, const tw_target *target,
                     tw_selection *selection) {
     tw_saved_choice saved = { TW_PREDICTED };
     const char *path;
-    TW_TRY(look_up(program, job, target, &saved, &path));
-    if (saved.basis == TW_PREDICTED)
-        return tw_select(program, job, target, selection);
-    const tw_status status = tw_follow_words(program, job, target, saved.cuts, saved.kernels, selection);
-    selection->basis = saved.basis;
-    selection->measured_s = saved.seconds;
-    if (status != TW_UNSUPPORTED)
-        return status;
-    if (saved.basis == TW_PINNED && strcmp(program->filter.text, "auto") == 0)
-        return TW_FAIL(TW_BAD_VALUE, "%s, line %d: the pinned choice cannot run: %s", path, saved.line,
-                       tw_last_error());
-    return tw_select(program, job, target, selection);
+    bool has_any;
+    TW_TRY(has_choices(program, job->bound->arena, &has_any));
+    if (has_any) {
+        TW_TRY(tw_file_under(program, job, target, &saved, &path));
+        TW_TRY(tw_recall(program, job, target, path, &saved, selection));
+    }
+    return saved.basis == TW_PREDICTED ? tw_select(program, job, target, selection) : TW_OK;
 }

@@ -16,6 +16,10 @@ tw_status tw_follow_words(const tw_program *program, const tw_job *job, const tw
 tw_status tw_file_under(const tw_program *program, const tw_job *job, const tw_target *target,
                         tw_saved_choice *choice, const char **path);
 
+/* Completes a choice that is filed, and gives its selection. Its basis is TW_PREDICTED if none applies. */
+tw_status tw_recall(const tw_program *program, const tw_job *job, const tw_target *target, const char *path,
+                    tw_saved_choice *saved, tw_selection *selection);
+
 /* The saved choice if there is one, and else the prediction. */
 tw_status tw_choose(const tw_program *program, const tw_job *job, const tw_target *target,
                     tw_selection *selection);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Data repeats with a prime period, so that no row or tile repeats another. */
-enum { PERIOD = 16381, STRETCHES = 16, STRETCH_ELEMENTS = 2048, MISALIGNMENT = 16 };
+enum { PERIOD = 16381, STRETCHES = 256, STRETCH_ELEMENTS = 128, MISALIGNMENT = 16 };
 
 static const tw_tensor *tensor_at(const tw_job *job, int buffer) {
     const int inputs = job->bound->graph->input_count;
@@ -159,18 +159,34 @@ static double real_at(const char *bytes, tw_type type, int64_t i) {
     return tw_cast(tw_load(bytes + i * tw_type_size(type), type), type, TW_F64).real;
 }
 
+/* Far above the geometric mean, a value may be at a pole, as of 1 / x, where any rounding is magnified. */
+static double pole_of(const char *bytes, tw_type type, int64_t count) {
+    double logarithms = 0, counted = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double magnitude = fabs(real_at(bytes, type, i));
+        if (isnormal(magnitude)) {
+            logarithms += log(fmax(magnitude, 1e-2));
+            counted++;
+        }
+    }
+    return counted ? 32 * exp(logarithms / counted) : INFINITY;
+}
+
 tw_status tw_compare_samples(const tw_job *job, const tw_sample *got, const tw_sample *want) {
     for (int output = 0; output < job->bound->graph->result_count; output++) {
         const tw_type type = job->outputs[output].type;
         const int64_t count = STRETCHES * stretch_of(&job->outputs[output], &(int64_t){ 0 });
+        const double pole = pole_of(want->bytes[output], type, count);
         double error = 0, size = 0;
         for (int64_t i = 0; i < count; i++) {
             const double a = real_at(got->bytes[output], type, i), b = real_at(want->bytes[output], type, i);
-            error += a == b || (isnan(a) && isnan(b)) ? 0 : (a - b) * (a - b);
-            size += isfinite(b) ? b * b : 0;
+            if (!(fabs(a) < pole) && !(fabs(b) < pole))
+                continue;
+            error += (a - b) * (a - b);
+            size += b * b;
         }
         const double tolerance = tolerance_of(job, type);
-        if (!(sqrt(error) <= tolerance * sqrt(size)))
+        if (!isfinite(error) || sqrt(error) > tolerance * sqrt(size))
             return TW_FAIL(TW_UNSUPPORTED, "wrong answer: its relative error is %.1e, and the limit is %.1e",
                            sqrt(error / size), tolerance);
     }

@@ -71,10 +71,18 @@ static tw_status ask_oracle(tuner *t, void *stream) {
     return status;
 }
 
+/* One candidate, which a call would run unchecked anyway, is only timed. */
+static bool is_unopposed(const tuner *t) {
+    bool is_usual = t->trials.count == 1;
+    for (int i = 0; i < t->trials.selection.cut.piece_count; i++)
+        is_usual &= t->trials.selection.pieces[i]->best->solver->kind != TW_ON_REQUEST;
+    return is_usual;
+}
+
 static tw_status check(tuner *t, tw_trial *trial) {
     TW_TRY(tw_rig_plan(t->rig, trial->cuts, trial->kernels, &trial->plan));
     TW_TRY(tw_rig_sample(t->rig, trial->plan, &t->got));
-    return tw_compare_samples(t->tuning->job, &t->got, &t->want);
+    return is_unopposed(t) ? TW_OK : tw_compare_samples(t->tuning->job, &t->got, &t->want);
 }
 
 static tw_status take_sample(tuner *t, tw_trial *trial) {
@@ -118,7 +126,8 @@ static void check_trials(tuner *t) {
 /* The trials take turns, so that a slow spell of the machine falls on all of them. */
 static void race(tuner *t) {
     double best_s = INFINITY;
-    for (int round = 0; round < TW_ROUNDS && (round < FEWEST_ROUNDS || tw_now_s() < t->deadline_s); round++)
+    const int rounds = is_unopposed(t) ? 1 : TW_ROUNDS;
+    for (int round = 0; round < rounds && (round < FEWEST_ROUNDS || tw_now_s() < t->deadline_s); round++)
         for (int turn = 0; turn < t->trials.count; turn++) {
             const int i = round % 2 ? t->trials.count - 1 - turn : turn;
             tw_trial *trial = &t->trials.at[i];
@@ -132,7 +141,8 @@ static void race(tuner *t) {
 static tw_status measure(void *argument, void *stream) {
     tuner *t = argument;
     TW_TRY(TW_NEW(t->arena, t->rig, 1));
-    TW_TRY(ask_oracle(t, stream));
+    if (!is_unopposed(t))
+        TW_TRY(ask_oracle(t, stream));
     const tw_status status =
         tw_open_rig(t->rig, t->tuning->program, t->tuning->job, t->tuning->device, stream);
     if (status == TW_OK) {
@@ -177,11 +187,14 @@ static tw_status print_report(const tuner *t, const char *outcome, const tw_save
     return tw_text_status(report);
 }
 
-static tw_status save(const tuner *t, const char *path, const tw_saved_choice *choice) {
-    const tw_status status = tw_save_choice(path, choice);
-    if (status != TW_FAILED || !t->tuning->is_implicit)
-        return status;
-    tw_notify("a tuned choice is not saved: %s", tw_last_error());
+/* Binds what a call would run, so that the default is not a candidate whose library is missing. If that
+ * fails, its trial will say why. */
+static tw_status learn_rejections(const tw_tuning *tuning) {
+    tw_plan *plan;
+    TW_TRY(tw_new_plan(tuning->program, &plan));
+    plan->device = tuning->device;
+    tw_plan_build_from(plan, tuning->job, NULL, NULL);
+    tw_plan_free(plan);
     return TW_OK;
 }
 
@@ -193,10 +206,14 @@ tw_status tw_tune_job(const tw_tuning *tuning, tw_text *report) {
     tw_saved_choice choice;
     const char *path;
     TW_TRY(tw_file_under(tuning->program, tuning->job, &target, &choice, &path));
-    TW_TRY(tw_find_choice(path, t.arena, &choice));
+    if (options->pin) /* even a pin that cannot run can be replaced */
+        TW_TRY(tw_find_choice(path, true, t.arena, &choice));
+    else
+        TW_TRY(tw_recall(tuning->program, tuning->job, &target, path, &choice, &(tw_selection){ 0 }));
     if ((choice.basis == TW_PINNED && !options->pin) || (choice.basis == TW_MEASURED && tuning->is_implicit))
         return print_report(&t, "already chosen", &choice, path, report);
 
+    TW_TRY(learn_rejections(tuning));
     TW_TRY(tw_list_trials(tuning->program, tuning->job, &target, options->cuts != 0, &t.trials));
     const tw_trial *usual = &t.trials.at[0];
     if (!options->pin &&
@@ -210,7 +227,7 @@ tw_status tw_tune_job(const tw_tuning *tuning, tw_text *report) {
         return print_report(&t, "already chosen", &choice, path, report);
     TW_TRY(tw_pick_winner(&t.trials, tuning->job, &choice));
     choice.basis = options->pin ? TW_PINNED : TW_MEASURED;
-    TW_TRY(save(&t, path, &choice));
+    TW_TRY(tw_save_choice(path, &choice));
     const bool is_usual =
         strcmp(choice.cuts, usual->cuts) == 0 && strcmp(choice.kernels, usual->kernels) == 0;
     return print_report(&t, is_usual ? "kept the default" : "improved", &choice, path, report);

@@ -3,11 +3,11 @@
 #include "plan/select.h"
 
 typedef struct {
-    const tw_program *program;
+    tw_program *program;
     const tw_job *job;
     tw_device *device, *host; /* the first is entered */
     tw_tune_options options;
-    bool is_implicit; /* for a call: a saved choice stands, and a file that cannot be written is no failure */
+    bool is_implicit; /* for a call: a saved choice stands */
 } tw_tuning;
 
 /* Appends a report, in JSON. */

@@ -156,6 +156,15 @@ static void a_stopped_search_keeps_the_saved_choice(void) {
     CHECK(says("\"already chosen\""));
 }
 
+static void a_pole_is_no_wrong_answer(void) {
+    static const char *const programs[] = { "1 / (a @ b)", "rsqrt(a @ b)", "(a @ b) / (a @ (b * b - b))" };
+    for (int i = 0; i < TW_COUNT(programs); i++) {
+        start_with(QUICK);
+        CHECK_OK(tune(program_for(programs[i], "own", false), 4096, (tw_tune_options){ .cuts = 1 }));
+        CHECK(says("\"cuts\": \"u") && !says("wrong answer"));
+    }
+}
+
 static void cuts_are_measured_when_asked_for(void) {
     start_with(QUICK);
     CHECK_OK(tune(program_for("gelu(a @ b)", "own", false), ROWS, (tw_tune_options){ .min_seconds = -1 }));
@@ -176,6 +185,9 @@ static void a_pin_binds_auto_and_outlasts_tuning(void) {
     CHECK(says("the choice is pinned") && chosen_is("cpu.planted:behaviour=3"));
     CHECK_OK(explain(program_for("a @ b", "own", false), ROWS));
     CHECK(says("the choice is predicted") && chosen_is("cpu.packed"));
+    CHECK_OK(tune(program_for("a @ b", "own", false), ROWS, (tw_tune_options){ .min_seconds = -1 }));
+    CHECK_OK(explain(program_for("a @ b", "own", false), ROWS));
+    CHECK(says("the choice is measured") && chosen_is("cpu.packed"));
     CHECK_OK(explain(program_for("a @ b", NULL, false), ROWS - 1));
     CHECK(says("the choice is predicted"));
 }
@@ -284,6 +296,7 @@ int main(void) {
     RUN(tuning_replaces_a_program_s_plan);
     RUN(the_budget_the_threshold_and_an_interrupt_limit_it);
     RUN(a_stopped_search_keeps_the_saved_choice);
+    RUN(a_pole_is_no_wrong_answer);
     RUN(cuts_are_measured_when_asked_for);
     RUN(a_pin_binds_auto_and_outlasts_tuning);
     RUN(files_join_and_the_last_line_wins);
