@@ -23,12 +23,13 @@ with_python = -DTILEWRIGHT_PYTHON=ON -DTILEWRIGHT_DLPACK_DIR="$(CURDIR)/.deps/in
 all:
 	@$(call build,build)
 
+# The check has few rows, since its oracle is the slow reference solver.
 demo: all
 	@if build/tilewright run 'x + 1' x=f32:1 --device cuda >/dev/null 2>&1; \
 	then device=cuda type=f16 rows=4096; else device=cpu type=f32 rows=128; fi; \
-	set -- 'gelu(x @ w.T + b)' x=$$type:$${rows}x768 w=$$type:3072x768:const b=$$type:3072:const; \
-	echo "$$* --device $$device"; \
-	build/tilewright run "$$@" --device $$device --check && build/tilewright bench "$$@" --device $$device
+	set -- 'gelu(x @ w.T + b)' w=$$type:3072x768:const b=$$type:3072:const --device $$device; \
+	echo "$$*"; \
+	build/tilewright run "$$@" x=$$type:128x768 --check && build/tilewright bench "$$@" x=$$type:$${rows}x768
 
 # What the tests need
 

@@ -93,6 +93,11 @@ static tw_cost estimate(const tw_problem *p, const tw_target *target, const tw_w
     };
 }
 
+/* Past 128 sums a thread, there are no registers left for the addresses of several direct tensors. */
+static bool would_spill(const tw_wgmma_config *config, const tw_wgmma_layout *layout, int width) {
+    return layout->direct_count > 1 && config->pingpong && config->tile_m * width > 128 * 128;
+}
+
 void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                       tw_offers *offers) {
     if (!applies(given, target, offers))
@@ -106,7 +111,8 @@ void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw
     for (int i = 0; i < TW_COUNT(tiles); i++) {
         tw_wgmma_config config = { tiles[i].tile_m, tiles[i].width / p->product_count, tiles[i].pingpong };
         tw_wgmma_layout layout;
-        if (config.tile_n % granule != 0 || !tw_wgmma_lay_out(p, target, &config, &layout))
+        if (config.tile_n % granule != 0 || !tw_wgmma_lay_out(p, target, &config, &layout) ||
+            would_spill(&config, &layout, tiles[i].width))
             continue;
         for (config.cluster = 1; config.cluster <= 2; config.cluster++) {
             memcpy(candidate.knobs, &config, sizeof config);
