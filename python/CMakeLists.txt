@@ -24,7 +24,8 @@ set_target_properties(tilewright_python PROPERTIES
     PREFIX "" OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
 target_compile_definitions(tilewright_python PRIVATE Py_LIMITED_API=0x030B0000)
 target_include_directories(tilewright_python SYSTEM PRIVATE ${dlpack_include})
-target_link_libraries(tilewright_python PRIVATE tilewright_static Python::Module)
+target_link_libraries(tilewright_python PRIVATE tilewright_cli Python::Module)
+target_include_directories(tilewright_python PRIVATE ${PROJECT_SOURCE_DIR})
 if(CMAKE_SYSTEM_NAME STREQUAL Linux) # so that another libtilewright in the process cannot stand in for ours
     target_link_options(tilewright_python PRIVATE LINKER:--exclude-libs,ALL)
 endif()
@@ -38,7 +39,7 @@ endforeach()
 # A wheel's binaries all sit directly in the package, since they look for NVIDIA's wheels beside that folder.
 if(SKBUILD)
     set_property(TARGET tilewright_shared PROPERTY SOVERSION) # a wheel cannot hold the link that this makes
-    install(TARGETS tilewright_python tilewright_command tilewright_static tilewright_shared
+    install(TARGETS tilewright_python tilewright_static tilewright_shared
             DESTINATION tilewright COMPONENT python)
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tilewright COMPONENT python)
 endif()

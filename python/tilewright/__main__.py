@@ -1,16 +1,15 @@
-"""The `tilewright` command, which a wheel keeps inside the package."""
+"""The `tilewright` command, run in this process so that it has the solvers written in Python too."""
 
 import os
 import signal
 import sys
 
+from . import _core
+
 
 def main() -> None:
-    command = os.path.join(os.path.dirname(__file__), "tilewright")
-    if not os.path.exists(command):
-        sys.exit("tilewright: only an installed package has the command; in a build, run build/tilewright")
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would inherit that
-    os.execv(command, ["tilewright", *sys.argv[1:]])
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the command to return
+    sys.exit(_core.run_command(*map(os.fsencode, sys.argv[1:])))
 
 
 if __name__ == "__main__":

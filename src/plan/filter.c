@@ -24,7 +24,7 @@ static tw_status refuse_unknown(const tw_filter *filter, const char *glob) {
     tw_set_error("unknown solver '%s': the solvers are auto, own", glob);
     for (int i = 0; i < filter->solver_count; i++)
         tw_set_error("%s, %s", tw_last_error(), filter->solvers[i].name);
-    return TW_FAIL(TW_BAD_VALUE, "%s; triton, torch and python are there only in the Python package",
+    return TW_FAIL(TW_BAD_VALUE, "%s (triton, torch and python come with the Python package)",
                    tw_last_error());
 }
 

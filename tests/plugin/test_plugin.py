@@ -54,6 +54,13 @@ def test_it_computes_what_the_reference_does(tilewright, toy):
     assert "passed" in tilewright("run", "(x @ w) * (x @ (2 * w)) + b", *LAYER[1:], "--check")
 
 
+def test_it_is_tuned(tilewright, toy):
+    report = tilewright.json("tune", *LAYER)
+    assert sorted(trial["name"] for trial in report["trials"]) == [f"toy.loops:width={n}" for n in (1, 64, 8)]
+    assert [trial["problem"] for trial in report["trials"]] == [None] * 3
+    assert tilewright.json("explain", *LAYER)["basis"] == "measured"
+
+
 def test_it_appears_in_the_trace(tilewright, toy, monkeypatch, tmp_path):
     monkeypatch.setenv("TILEWRIGHT_TRACE", "trace.json")
     tilewright("run", *LAYER)
