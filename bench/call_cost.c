@@ -3,22 +3,16 @@
  */
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "api/backends.h"
 #include "backends/cuda/driver.h"
+#include "base/clock.h"
 
 enum { ROUNDS = 101, CALLS_PER_ROUND = 2000, GOAL_NS = 1000 };
 
 static unsigned launch_nothing(const struct CUlaunchConfig_st *config, struct CUfunc_st *function,
                                void **parameters, void **extra) {
     return 0;
-}
-
-static double now_ns(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return 1e9 * (double)time.tv_sec + (double)time.tv_nsec;
 }
 
 static int ascending(const void *a, const void *b) {
@@ -37,10 +31,10 @@ static tw_status make_matrix(tw_device *device, int64_t rows, int64_t columns, t
 static tw_status time_calls(tw_program *layer, const tw_tensor *x, const tw_tensor *y, double *median_ns) {
     double rounds[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        const double start = now_ns();
+        const double start = tw_now_s();
         for (int call = 0; call < CALLS_PER_ROUND; call++)
             TW_TRY(tw_run(layer, x, 1, y, 1, NULL));
-        rounds[round] = (now_ns() - start) / CALLS_PER_ROUND;
+        rounds[round] = 1e9 * (tw_now_s() - start) / CALLS_PER_ROUND;
     }
     qsort(rounds, ROUNDS, sizeof *rounds, ascending);
     *median_ns = rounds[ROUNDS / 2];

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "jit/files.h"
+#include "plan/compile.h"
 #include "plan/describe.h"
 #include "plan/recipe.h"
 
@@ -206,15 +207,18 @@ static tw_status print_code(const explainer *e, int index, bool compiled) {
     tw_text_put(e->text, best->solver->render ? "\n" : " is compiled into the library\n");
     if (!best->solver->render)
         return TW_OK;
+    if (compiled) {
+        const tw_binary *binary = NULL;
+        TW_TRY(tw_compile_option(best, e->target, &binary));
+        if (binary) {
+            tw_text_printf(e->text, "%s\n", binary->report);
+            return TW_OK;
+        }
+    }
     tw_text source = { 0 };
     best->solver->render(best->candidate, e->target, &source);
-    tw_status status = tw_text_status(&source);
-    const tw_binary *binary = NULL;
-    if (status == TW_OK && compiled)
-        status = best->solver->compile(best->candidate, e->target, source.data, &binary);
-    if (status == TW_OK && binary)
-        tw_text_printf(e->text, "%s\n", binary->report);
-    else if (status == TW_OK)
+    const tw_status status = tw_text_status(&source);
+    if (status == TW_OK)
         tw_expand_includes(source.data, e->text);
     tw_text_free(&source);
     return status;

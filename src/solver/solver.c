@@ -24,6 +24,16 @@ void *tw_offers_keep(tw_offers *offers, const void *data, size_t bytes) {
     return copy;
 }
 
+tw_problem *tw_edit_problem(tw_candidate *candidate, tw_offers *offers, tw_tensor_info **tensors) {
+    tw_problem *p = tw_offers_keep(offers, candidate->problem, sizeof *p);
+    *tensors = p ? tw_offers_keep(offers, p->tensors, (size_t)p->tensor_count * sizeof **tensors) : NULL;
+    if (!*tensors)
+        return NULL;
+    p->tensors = *tensors;
+    candidate->problem = p;
+    return p;
+}
+
 void tw_offer(tw_offers *offers, const tw_candidate *candidate) {
     offers->failed = offers->failed || TW_GROW(offers->arena, offers->candidates, offers->count) != TW_OK;
     if (offers->failed)

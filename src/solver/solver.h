@@ -29,5 +29,7 @@ void tw_offer(tw_offers *offers, const tw_candidate *candidate);
 bool tw_object(tw_offers *offers, const char *format, ...) TW_PRINTF(2);
 /* A copy that lives as long as the candidates, or NULL. */
 void *tw_offers_keep(tw_offers *offers, const void *data, size_t bytes);
+/* Gives the candidate a copy of its problem, and of its tensors, to rewrite. NULL if there is no memory. */
+tw_problem *tw_edit_problem(tw_candidate *candidate, tw_offers *offers, tw_tensor_info **tensors);
 /* The number of a new buffer, aligned to 64 bytes. Candidates may share it; unused ones cost nothing. */
 int tw_offers_buffer(tw_offers *offers, size_t bytes);

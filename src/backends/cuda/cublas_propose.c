@@ -92,13 +92,10 @@ static bool needs_copy(const tw_problem *p, tw_blas_matrix matrix, bool lines_ar
 }
 
 static void copy_awkward_operands(tw_candidate *candidate, tw_offers *offers) {
-    tw_problem *p = tw_offers_keep(offers, candidate->problem, sizeof *p);
-    tw_tensor_info *tensors =
-        p ? tw_offers_keep(offers, p->tensors, (size_t)p->tensor_count * sizeof *tensors) : NULL;
-    if (!tensors)
+    tw_tensor_info *tensors;
+    tw_problem *p = tw_edit_problem(candidate, offers, &tensors);
+    if (!p)
         return;
-    p->tensors = tensors;
-    candidate->problem = p;
     const tw_blas_matrix a = tw_matrix_a(p), b = tw_matrix_b(p);
     if (needs_copy(p, a, !a.is_transposed))
         tw_copy_operand(candidate, &tensors[a.tensor], &p->products[0].a, p->rank - 2, TW_K_ADJACENT, offers);

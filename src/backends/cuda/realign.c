@@ -41,13 +41,10 @@ void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand
 }
 
 void tw_realign_operands(tw_candidate *candidate, tw_offers *offers) {
-    tw_problem *p = tw_offers_keep(offers, candidate->problem, sizeof *p);
-    tw_tensor_info *tensors =
-        p ? tw_offers_keep(offers, p->tensors, (size_t)p->tensor_count * sizeof *tensors) : NULL;
-    if (!tensors)
+    tw_tensor_info *tensors;
+    tw_problem *p = tw_edit_problem(candidate, offers, &tensors);
+    if (!p)
         return;
-    p->tensors = tensors;
-    candidate->problem = p;
     const int rows = p->rank - 2, columns = p->rank - 1;
     tw_operand *a = &p->products[0].a, *b = &p->products[0].b, *second_b = &p->products[1].b;
     if (tw_order_of(p, a, rows) == TW_OUT_OF_REACH)
