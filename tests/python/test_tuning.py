@@ -109,6 +109,7 @@ def test_ctrl_c_ends_the_search_and_keeps_what_is_known(a, choices):
         told.append(step)
         os.kill(os.getpid(), signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     with pytest.raises(KeyboardInterrupt):
         f.tune(a, min_seconds=0, progress=interrupt)
     assert len(told) == 1 and "cpu.packed" in choices.read_text()
