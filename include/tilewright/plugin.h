@@ -40,13 +40,35 @@ typedef struct {
     int64_t offset, strides[TW_MAX_RANK]; /* an axis of extent one has stride zero */
 } tw_tensor_info;
 
-/* Where an element is and how it is decoded are independent: a window of int8 may have a scale.
- * Solvers take only plain operands, and the notation makes no others yet. */
+/* A value for each block of an operand, whose lines are the rows of `a` or the columns of `b`. For term k of
+ * line i it is the tensor's element in row or column i / lines, and (k / terms) * depth_stride further on. */
+typedef struct {
+    int tensor; /* negative: `literal` serves every block */
+    double literal;
+    int64_t lines, terms, depth_stride;
+} tw_blockwise;
+
+/* Elements that hold two 4-bit integers each, or eight if they are i32, lowest nibble first. Along that axis
+ * the tensor's stride leads from one element to the next. */
+typedef struct {
+    enum { TW_NO_NIBBLES, TW_ALONG_DEPTH, TW_ALONG_LINES } axis;
+    bool are_signed;
+} tw_nibbles;
+
+/* Where an element is and how it is decoded are independent: a window of int8 may have a scale. */
 typedef struct {
     int tensor;
     int64_t depth_stride;
     enum { TW_STRIDED, TW_WINDOWED, TW_GATHERED, TW_GROUPED } fetch;
-    enum { TW_AS_STORED, TW_DEQUANTISED } decode;
+    enum {
+        TW_AS_STORED,
+        TW_DEQUANTISED, /* (element or nibble - zero) * scale; the scale may be applied to partial sums */
+        TW_UNPACKED     /* nibbles, as i8 */
+    } decode;
+    /* An operand that is as stored has none of these. */
+    tw_type type; /* in which it enters the product */
+    tw_nibbles nibbles;
+    tw_blockwise scale, zero;
 } tw_operand;
 
 /* `a` does not vary along columns, nor `b` along rows. */

@@ -135,15 +135,11 @@ static bool match_epilogue(const tw_problem *p, tw_gemm_form *form) {
     return match_sum(&m, form->has_gelu_tanh ? argument(p, result, 0) : result) && m.has_product;
 }
 
-static bool is_plain(const tw_operand *operand) {
-    return operand->fetch == TW_STRIDED && operand->decode == TW_AS_STORED;
-}
-
 bool tw_match_gemm(const tw_problem *p, tw_offers *offers) {
     tw_gemm_form form;
     if (p->product_count != 1)
         return tw_object(offers, "takes one product, and this kernel has %d", p->product_count);
-    if (!is_plain(&p->products[0].a) || !is_plain(&p->products[0].b))
+    if (!tw_is_plain(&p->products[0].a) || !tw_is_plain(&p->products[0].b))
         return tw_object(offers, "takes only strided operands, as they are stored");
     if (!match_epilogue(p, &form))
         return tw_object(offers, "this epilogue is not alpha * product + beta * c + bias, in one type");

@@ -17,14 +17,14 @@ int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch) {
     return offset;
 }
 
-tw_type tw_sum_type(const tw_problem *p) { return tw_wide(p->tensors[p->products[0].a.tensor].type); }
+tw_type tw_sum_type(const tw_problem *p) { return tw_wide(tw_operand_type(p, &p->products[0].a)); }
 
 double tw_problem_flops(const tw_problem *p) {
     return 2.0 * p->product_count * (double)(tw_batches(p) * tw_rows(p) * tw_columns(p)) * (double)p->depth;
 }
 
 double tw_peak_flops(const tw_problem *p, const tw_target *target) {
-    return p->product_count ? target->peak_flops[p->tensors[p->products[0].a.tensor].type] : 0;
+    return p->product_count ? target->peak_flops[tw_operand_type(p, &p->products[0].a)] : 0;
 }
 
 static bool is_operand(const tw_problem *p, int tensor) {

@@ -23,6 +23,15 @@ static inline char *tw_address(const tw_tensor_info *tensor, const tw_value *buf
     return (char *)buffers[tensor->buffer].address + tensor->offset * tw_type_size(tensor->type);
 }
 
+static inline bool tw_is_plain(const tw_operand *operand) {
+    return operand->fetch == TW_STRIDED && operand->decode == TW_AS_STORED;
+}
+
+/* The type in which it enters its product. */
+static inline tw_type tw_operand_type(const tw_problem *p, const tw_operand *operand) {
+    return operand->decode == TW_AS_STORED ? p->tensors[operand->tensor].type : operand->type;
+}
+
 /* The type that the products are summed in. */
 tw_type tw_sum_type(const tw_problem *p);
 double tw_problem_flops(const tw_problem *p);

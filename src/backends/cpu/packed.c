@@ -12,17 +12,13 @@ static const tw_tensor_info *tensor_of(const tw_problem *p, const tw_operand *op
     return &p->tensors[operand->tensor];
 }
 
-static bool is_plain(const tw_operand *operand) {
-    return operand->fetch == TW_STRIDED && operand->decode == TW_AS_STORED;
-}
-
 static bool applies(const tw_problem *p, tw_offers *offers) {
     if (p->product_count == 0)
         return tw_object(offers, "needs a product");
     if (tw_sum_type(p) != TW_F32)
         return tw_object(offers, "sums in f32, and this product needs %s", tw_type_name(tw_sum_type(p)));
     for (int i = 0; i < p->product_count; i++)
-        if (!is_plain(&p->products[i].a) || !is_plain(&p->products[i].b))
+        if (!tw_is_plain(&p->products[i].a) || !tw_is_plain(&p->products[i].b))
             return tw_object(offers, "takes only strided operands, as they are stored");
     return true;
 }
