@@ -1,3 +1,12 @@
 add_executable(call_cost call_cost.c)
 target_include_directories(call_cost PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(call_cost PRIVATE tilewright_static)
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    file(GLOB native_sources CONFIGURE_DEPENDS native/*.c)
+    add_executable(native ${native_sources})
+    set_source_files_properties(native/ceilings.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+    target_compile_definitions(native PRIVATE BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+    target_include_directories(native PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(native PRIVATE tilewright_static)
+endif()
