@@ -8,8 +8,8 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/machine.h"
 
 /* Long enough to bridge a host's work between two calls, and too short to be felt by other programs. */
@@ -39,12 +39,6 @@ static struct {
     worker workers[TW_MAX_THREADS];
 } pool;
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 /* Yields now and then, since the thread that we wait for may be waiting for this core. */
 static void spin(unsigned spins) {
     if (spins % SPINS_PER_YIELD == 0)
@@ -73,8 +67,9 @@ static void sleep_until_called(worker *self) {
 }
 
 static void spin_until_called(worker *self) {
-    const double deadline = now() + SPIN_SECONDS;
-    for (unsigned spins = 1; self->state == IDLE && (spins % SPINS_PER_YIELD || now() < deadline); spins++)
+    const double deadline = tw_now_s() + SPIN_SECONDS;
+    for (unsigned spins = 1; self->state == IDLE && (spins % SPINS_PER_YIELD || tw_now_s() < deadline);
+         spins++)
         spin(spins);
 }
 

@@ -1,22 +1,9 @@
 /* Nothing outside a tensor is touched: each one lies against a page that faults. */
-#include <fcntl.h>
-#include <math.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "fixtures.h"
+#include "guarded.h"
 
-enum { ARENA_BYTES = 1 << 16 }; /* a whole number of pages, of any size in use */
+enum { ARENA_BYTES = PAGE };
 enum { A, B, BIAS, C, TENSORS };
-
-/* Address space where every access faults. */
-static char *reserve(size_t bytes) {
-    const int zeros = open("/dev/zero", O_RDONLY);
-    char *memory = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE, zeros, 0);
-    close(zeros);
-    CHECK(memory != MAP_FAILED);
-    return memory;
-}
 
 static char *open_arena(char *at) {
     CHECK(mprotect(at, ARENA_BYTES, PROT_READ | PROT_WRITE) == 0);
@@ -76,11 +63,11 @@ static void every_depth(void) {
 static tw_tensor far_apart(char *space, int64_t distance, int tensor) {
     float *first = (float *)open_arena(space + (size_t)tensor * ARENA_BYTES);
     open_arena((char *)(first + distance));
-    tw_tensor matrix = tw_matrix(first, TW_F32, 2, 2);
-    matrix.strides[0] = distance;
+    tw_tensor rows = tw_matrix(first, TW_F32, 2, 2);
+    rows.strides[0] = distance;
     fill_with_small_integers(first, 2, (uint32_t)tensor);
     fill_with_small_integers(first + distance, 2, (uint32_t)tensor + 100);
-    return matrix;
+    return rows;
 }
 
 static void offsets_past_32_bits(void) {

@@ -10,11 +10,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/common.h"
 #include "base/pool.h"
-#include "check.h"
+#include "fixtures.h"
 
-enum { MOST_TASKS = 8, PATIENCE_S = 20 };
+enum { MOST_TASKS = 8, PATIENCE_S = 20, CORES = 3, SIZE = 256, ELEMENTS = SIZE * SIZE };
 
 static const tw_context own_pool = { sizeof own_pool };
 
@@ -171,7 +170,73 @@ static void threads_may_be_refused(void) {
     CHECK(holds_in_child(works_with_one_worker));
 }
 
+/* Whole products */
+
+/* Each number of rows is a new plan, so callers also meet in the planner's locks. */
+static bool multiplies(int64_t rows, float value) {
+    float *values = calloc(ELEMENTS, 3 * sizeof *values);
+    if (!values)
+        return false;
+    const tw_tensor a = tw_matrix(values, TW_F32, rows, SIZE),
+                    b = tw_matrix(values + ELEMENTS, TW_F32, SIZE, SIZE);
+    const tw_tensor c = tw_matrix((float *)b.data + ELEMENTS, TW_F32, rows, SIZE);
+    fill(a.data, ELEMENTS, value);
+    fill(b.data, ELEMENTS, 1);
+    fill(c.data, ELEMENTS, -1);
+    const bool is_right =
+        tw_gemm(1, &a, &b, 0, &c, NULL) == TW_OK && all_equal(c.data, rows * SIZE, value * SIZE);
+    free(values);
+    return is_right;
+}
+
+static bool multiplies_on_every_core(void) {
+    threads_made = 0;
+    return multiplies(SIZE, 1) && threads_made > 0 && threads_made < CORES;
+}
+
+static bool multiplies_with_no_worker(void) {
+    most_threads = threads_made = 0;
+    return multiplies(SIZE, 1) && threads_made == 1;
+}
+
+static void a_product_keeps_within_the_cores_and_needs_none(void) {
+    CHECK(holds_in_child(multiplies_on_every_core));
+    CHECK(holds_in_child(multiplies_with_no_worker));
+}
+
+static void *keep_multiplying(void *failures) {
+    static _Atomic int callers;
+    const float own_value = (float)callers++;
+    for (int call = 0; call < 10 || !should_stop; call++)
+        *(_Atomic int *)failures += !multiplies(SIZE - call % 100, own_value);
+    return NULL;
+}
+
+static void many_threads_can_multiply_at_once(void) {
+    pthread_t callers[20];
+    _Atomic int failures = 0;
+    should_stop = true;
+    for (int i = 0; i < TW_COUNT(callers); i++)
+        CHECK(pthread_create(&callers[i], NULL, keep_multiplying, &failures) == 0);
+    for (int i = 0; i < TW_COUNT(callers); i++)
+        pthread_join(callers[i], NULL);
+    CHECK_EQUAL(failures, 0);
+}
+
+static void both_sides_of_a_fork_can_multiply(void) {
+    pthread_t caller;
+    _Atomic int failures = 0;
+    should_stop = false;
+    CHECK(pthread_create(&caller, NULL, keep_multiplying, &failures) == 0);
+    for (int i = 0; i < 10; i++)
+        failures += !holds_in_child(multiplies_on_every_core) + !multiplies(SIZE, 2);
+    should_stop = true;
+    pthread_join(caller, NULL);
+    CHECK_EQUAL(failures, 0);
+}
+
 int main(void) {
+    setenv("TILEWRIGHT_THREADS", (char[]){ '0' + CORES, '\0' }, 1);
     RUN(every_task_runs_once);
     RUN(workers_are_kept_between_calls);
     RUN(idle_workers_sleep_and_wake);
@@ -180,5 +245,8 @@ int main(void) {
     RUN(many_threads_can_call_at_once);
     RUN(a_fork_in_the_middle_of_a_call_gets_new_workers);
     RUN(threads_may_be_refused);
+    RUN(a_product_keeps_within_the_cores_and_needs_none);
+    RUN(many_threads_can_multiply_at_once);
+    RUN(both_sides_of_a_fork_can_multiply);
     return finish();
 }

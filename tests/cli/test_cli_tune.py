@@ -26,6 +26,17 @@ def test_the_choice_is_saved_and_then_used(tilewright):
     assert basis(tilewright, "--fresh") == "predicted"
 
 
+def test_a_choice_serves_only_what_it_was_measured_on(tilewright, monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_ISA", "portable")
+    tilewright("tune", *LAYER, *QUICKLY)
+    assert basis(tilewright) == "measured"
+    assert basis(tilewright, "--target=avx2") == "predicted"
+    assert basis(tilewright, "--math=tf32") == "predicted"
+    for old, new in [("relu", "gelu"), ("f32", "f16")]:
+        changed = [argument.replace(old, new) for argument in LAYER]
+        assert tilewright.json("explain", *changed)["basis"] == "predicted"
+
+
 def test_a_fresh_start_saves_nothing(tilewright):
     assert "not saved" in tilewright("tune", *LAYER, *QUICKLY, "--fresh")
     assert not Path("choices.txt").exists()

@@ -1,5 +1,7 @@
 """NumPy arrays, and other producers of DLPack."""
 
+import ctypes
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -36,6 +38,17 @@ class OldProducer(Producer):
         return self.array.__dlpack__(stream=stream)
 
 
+class OffsetProducer(OldProducer):
+    """Starts 32 bytes into its array, and says so with `byte_offset`, the sixth word of a DLTensor."""
+
+    def __dlpack__(self, stream=None):
+        capsule = super().__dlpack__(stream)
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        (ctypes.c_uint64 * 6).from_address(address)[5] = 32
+        return capsule
+
+
 @pytest.mark.parametrize("dtype", ["d", "f", "e", "int8", "uint8", "int32", "int64", "longlong", "bool"])
 def test_each_type_comes_back_as_itself(integers, dtype):
     x = integers(2, 3, dtype=dtype)
@@ -47,6 +60,11 @@ def test_each_type_comes_back_as_itself(integers, dtype):
 def test_any_layout_is_read(integers, layout, wrap):
     x = LAYOUTS[layout](integers(6, 7))
     assert_array_equal(tw.compile("2 * x")(wrap(x)), 2 * x, strict=True)
+
+
+def test_a_byte_offset_is_heeded():
+    x = OffsetProducer(np.arange(12, dtype="float32")[:4].reshape(2, 2))
+    assert_array_equal(tw.compile("x @ y")(x, np.eye(2, dtype="float32")), [[8, 9], [10, 11]])
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, Producer, OldProducer])
