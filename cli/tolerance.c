@@ -34,7 +34,7 @@ static bool is_function(tw_op op) {
 
 static tolerance tolerance_of(const tw_term *term, const tolerance *by_term, tw_math math) {
     tolerance t = { 0 };
-    for (int i = 0; i < term->arg_count; i++) {
+    for (int i = term->op == TW_OP_DECODE ? TW_STORED_ARG : 0; i < term->arg_count; i++) {
         const tolerance arg = by_term[term->args[i]->id];
         t = (tolerance){ fmax(t.rounding, arg.rounding), fmax(t.flips, arg.flips),
                          t.has_function || arg.has_function };
@@ -43,6 +43,8 @@ static tolerance tolerance_of(const tw_term *term, const tolerance *by_term, tw_
         return t;
     if (term->op == TW_OP_PRODUCT)
         t.rounding += product_error(term, math);
+    else if (term->op == TW_OP_DECODE) /* its elements may be rounded, or the scale may wait for the sums */
+        t.rounding += 2 * floats[term->type].epsilon;
     else if (term->op == TW_OP_CAST && t.rounding > 0)
         t.flips += floats[term->type].epsilon;
     else if (term->op < TW_OP_CAST)

@@ -11,13 +11,17 @@ typedef struct {
     int width;
 } toy_kernel;
 
+static bool is_plain_f32(const tw_problem *p, const tw_operand *operand) {
+    return p->tensors[operand->tensor].type == TW_F32 && operand->fetch == TW_STRIDED &&
+           operand->decode == TW_AS_STORED;
+}
+
 static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
                     tw_offers *offers) {
-    const tw_operand *a = &p->products[0].a;
     if (p->rank > 2 || p->product_count > 1) {
         host->object(offers, "takes no batches, and one product at a time");
-    } else if (p->product_count && (p->tensors[a->tensor].type != TW_F32 || a->fetch != TW_STRIDED ||
-                                    a->decode != TW_AS_STORED)) {
+    } else if (p->product_count &&
+               !(is_plain_f32(p, &p->products[0].a) && is_plain_f32(p, &p->products[0].b))) {
         host->object(offers, "takes only plain f32 operands");
     } else {
         const double terms =

@@ -58,7 +58,8 @@ typedef enum {
     TW_OP_STORE, /* only in problems */
     TW_OP_VIEW,  /* only in graphs, as are the rest */
     TW_OP_RESHAPE,
-    TW_OP_CAT
+    TW_OP_CAT,
+    TW_OP_DECODE
 } tw_op;
 
 enum { TW_ELEMENTWISE_COUNT = TW_OP_CAST, TW_MAX_ARITY = 3 };

@@ -49,7 +49,7 @@ typedef struct {
 } tw_blockwise;
 
 /* Elements that hold two 4-bit integers each, or eight if they are i32, lowest nibble first. Along that axis
- * the tensor's stride leads from one element to the next. */
+ * the tensor's stride leads from one element to the next, and the last may be only partly used. */
 typedef struct {
     enum { TW_NO_NIBBLES, TW_ALONG_DEPTH, TW_ALONG_LINES } axis;
     bool are_signed;
@@ -98,7 +98,7 @@ typedef struct {
     int rank;
     int64_t extents[TW_MAX_RANK], depth;
     int product_count, tensor_count, node_count;
-    tw_product products[TW_MAX_PRODUCTS]; /* two products have the same `a`, and `b`s of one type */
+    tw_product products[TW_MAX_PRODUCTS]; /* two products have the same `a`, and `b`s that are stored alike */
     const tw_tensor_info *tensors;
     const tw_node *nodes;
     uint32_t reduced_axes; /* a bit for each axis that the epilogue reduces: none yet */

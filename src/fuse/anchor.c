@@ -1,4 +1,6 @@
 /* Gives each product a kernel, and ties to it the elementwise terms that follow from its sums. */
+#include <string.h>
+
 #include "fuse/cutter.h"
 
 enum { MAX_ANCHORED_TERMS = 128 };
@@ -18,27 +20,46 @@ static int stage_of_arg(const tw_cutter *c, const tw_term *term, int arg) {
     return value->is_constant && !term->is_constant ? TW_NONE : c->notes[value->id].stage;
 }
 
-static bool can_pair(const tw_term *first, const tw_term *second) {
-    const int other = first->args[0] == second->args[0];
-    return first->args[!other] == second->args[!other] && first->is_constant == second->is_constant &&
-           first->args[other]->type == second->args[other]->type &&
-           tw_shape_equal(&first->shape, &second->shape);
+static const tw_term *operand_of(const tw_term *product, int side, tw_fusion fusion) {
+    const tw_term *operand = product->args[side];
+    return operand->op == TW_OP_DECODE && tw_writes_out(fusion) ? operand->args[TW_WRITTEN_ARG] : operand;
+}
+
+static bool are_stored_alike(const tw_term *a, const tw_term *b) {
+    if (a->op != TW_OP_DECODE || b->op != TW_OP_DECODE)
+        return a->type == b->type && !a->coding && !b->coding;
+    bool alike = a->arg_count == b->arg_count && memcmp(a->coding, b->coding, sizeof *a->coding) == 0;
+    for (int i = 0; alike && i < a->arg_count; i++)
+        alike = tw_stored_type(a->args[i]) == tw_stored_type(b->args[i]) &&
+                tw_is_inline_literal(a->args[i]) == tw_is_inline_literal(b->args[i]);
+    return alike;
+}
+
+static bool can_join(const tw_draft *draft, const tw_term *product, const tw_term *const operands[2]) {
+    const tw_term *first = draft->products[0], *const *its = draft->operands[0];
+    const int other = its[0] == operands[0];
+    return its[!other] == operands[!other] && first->is_constant == product->is_constant &&
+           are_stored_alike(its[other], operands[other]) && tw_shape_equal(&first->shape, &product->shape);
 }
 
 static tw_status anchor_product(tw_cutter *c, const tw_term *product, int number, const tw_fusion *fusions) {
+    const tw_fusion fusion = fusions[number];
+    const tw_term *const operands[] = { operand_of(product, 0, fusion), operand_of(product, 1, fusion) };
     tw_note *note = &c->notes[product->id];
     tw_draft *draft = NULL;
-    for (int i = c->draft_count - 1; i > note->stage && !draft && fusions[number] == TW_FUSED; i--) {
+    for (int i = c->draft_count - 1; i > note->stage && !draft && tw_looseness(fusion) == TW_FUSED; i--) {
         tw_draft *earlier = c->drafts[i];
-        if (earlier->product_count == 1 && fusions[earlier->product_numbers[0]] == TW_FUSED &&
-            can_pair(earlier->products[0], product))
+        if (earlier->product_count == 1 && tw_looseness(fusions[earlier->product_numbers[0]]) == TW_FUSED &&
+            can_join(earlier, product, operands))
             draft = earlier;
     }
+    c->cut->decoding |= (uint64_t)(operands[0]->coding || operands[1]->coding) << number;
     if (draft)
         c->cut->paired |= UINT64_C(1) << number;
     else
         TW_TRY(tw_add_draft(
             c, (tw_draft){ &product->shape, .stage = c->draft_count, .once = product->is_constant }, &draft));
+    memcpy(draft->operands[draft->product_count], operands, sizeof operands);
     draft->product_numbers[draft->product_count] = number;
     draft->products[draft->product_count++] = product;
     note->stage = note->anchor = draft->stage;
@@ -72,7 +93,8 @@ static void anchor_elementwise(tw_cutter *c, const tw_term *term, const tw_fusio
     }
     const int number = draft->product_numbers[0];
     const bool only_rounds = term->op == TW_OP_CAST && term->type == draft->products[0]->type;
-    if (!view || draft->term_count == MAX_ANCHORED_TERMS || (fusions[number] == TW_UNFUSED && !only_rounds))
+    if (!view || draft->term_count == MAX_ANCHORED_TERMS ||
+        (tw_looseness(fusions[number]) == TW_UNFUSED && !only_rounds))
         return;
     c->cut->with_epilogue |= (uint64_t)!only_rounds << number;
     draft->term_count++;

@@ -39,17 +39,30 @@ static void try_merge(tw_problem *p, tw_tensor_info *tensors, int outer) {
     remove_axis(p, tensors, outer);
 }
 
-static bool b_varies_along(const tw_problem *p, int axis) {
-    for (int i = 0; i < p->product_count; i++)
-        if (p->tensors[p->products[i].b.tensor].strides[axis] != 0)
+static bool varies_along(const tw_problem *p, const tw_operand *operand, int axis) {
+    const int tensors[] = { operand->tensor, operand->scale.tensor, operand->zero.tensor };
+    for (int i = 0; i < (operand->decode == TW_DEQUANTISED ? TW_COUNT(tensors) : 1); i++)
+        if (tensors[i] >= 0 && p->tensors[tensors[i]].strides[axis] != 0)
             return true;
     return false;
+}
+
+/* Then its row strides do not lead from one row to the next. */
+static bool has_lines_in_blocks(const tw_operand *operand) {
+    return operand->nibbles.axis == TW_ALONG_LINES || operand->scale.lines > 1 || operand->zero.lines > 1;
+}
+
+static bool can_join_rows(const tw_problem *p, int axis) {
+    for (int i = 0; i < p->product_count && p->extents[axis] > 1; i++)
+        if (varies_along(p, &p->products[i].b, axis) || has_lines_in_blocks(&p->products[i].a))
+            return false;
+    return true;
 }
 
 /* A batch of matrices times one matrix is one tall matrix times it. */
 static void merge_batches(tw_problem *p, tw_tensor_info *tensors) {
     for (int axis = p->rank - 3; axis >= 0; axis--)
-        if (axis < p->rank - 3 || !b_varies_along(p, axis))
+        if (axis < p->rank - 3 || can_join_rows(p, axis))
             try_merge(p, tensors, axis);
 }
 

@@ -9,8 +9,16 @@ enum { TW_MAX_BUFFERS = 2048, TW_MAX_KERNELS = 1024 };
 typedef enum {
     TW_FUSED,    /* with its epilogue, and with a second product that shares an operand */
     TW_UNPAIRED, /* with its epilogue only */
-    TW_UNFUSED   /* alone: its epilogue is another kernel's */
+    TW_UNFUSED,  /* alone: its epilogue is another kernel's */
+    /* Added to any of those: other kernels first write out the values of its quantised operands. */
+    TW_WRITTEN_OUT
 } tw_fusion;
+
+static inline bool tw_writes_out(tw_fusion fusion) { return fusion >= TW_WRITTEN_OUT; }
+static inline tw_fusion tw_looseness(tw_fusion fusion) { return fusion % TW_WRITTEN_OUT; }
+static inline tw_fusion tw_with_looseness(tw_fusion fusion, tw_fusion looseness) {
+    return fusion - tw_looseness(fusion) + looseness;
+}
 
 typedef struct {
     enum {
@@ -41,7 +49,7 @@ typedef struct {
     tw_piece *pieces; /* in running order */
     tw_buffer *buffers;
     tw_number_step *numbers;
-    uint64_t paired, with_epilogue; /* a bit for each product to which that happened */
+    uint64_t paired, with_epilogue, decoding; /* a bit for each product to which that happened */
 } tw_cut;
 
 typedef struct {

@@ -20,7 +20,8 @@ typedef struct {
     const tw_shape *shape;
     int product_count, store_count, term_count;
     const tw_term *products[TW_MAX_PRODUCTS];
-    int product_numbers[TW_MAX_PRODUCTS]; /* among the graph's */
+    const tw_term *operands[TW_MAX_PRODUCTS][2]; /* as this cut reads them */
+    int product_numbers[TW_MAX_PRODUCTS];        /* among the graph's */
     tw_store_order *stores;
     int stage, root_id;
     bool once, is_written;
@@ -47,6 +48,14 @@ typedef struct {
 } tw_cutter;
 
 enum { TW_LAST_STAGE = TW_MAX_PROGRAM_PRODUCTS };
+
+/* Values between kernels stay wide unless they are rounded already. */
+static inline tw_type tw_stored_type(const tw_term *term) {
+    return term->is_exact ? term->type : tw_wide(term->type);
+}
+static inline bool tw_is_inline_literal(const tw_term *term) {
+    return term->op == TW_OP_LITERAL && !term->is_size;
+}
 
 tw_status tw_add_draft(tw_cutter *cutter, tw_draft draft, tw_draft **result);
 tw_status tw_anchor_terms(tw_cutter *cutter, const tw_fusion *fusions);

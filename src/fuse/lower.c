@@ -61,37 +61,65 @@ static tw_status add_memory(lowering *l, tw_place place, const tw_view *view, in
 }
 
 /* `side` is 0 for a, whose last axis is the depth, and 1 for b, whose last but one is. */
-static tw_status add_operand(lowering *l, const tw_term *matrix, int side, tw_operand *operand) {
-    const int64_t depth_axis = matrix->shape.rank - 1 - side;
+static tw_status add_matrix(lowering *l, const tw_term *matrix, int side, int *tensor,
+                            int64_t *depth_stride) {
     tw_view view = tw_view_broadcast(&matrix->shape, l->problem.rank);
-    view.at[depth_axis] = (tw_coordinate){ 0 };
     tw_place place;
     TW_TRY(tw_place_of(l->cutter, matrix, &place));
-    l->problem.depth = matrix->shape.sizes[depth_axis];
-    operand->depth_stride = place.layout.strides[depth_axis];
-    return add_memory(l, place, &view, &operand->tensor);
+    if (matrix->shape.rank > 0) {
+        view.at[matrix->shape.rank - 1 - side] = (tw_coordinate){ 0 };
+        *depth_stride = place.layout.strides[matrix->shape.rank - 1 - side];
+    }
+    return add_memory(l, place, &view, tensor);
+}
+
+static tw_status add_blockwise(lowering *l, const tw_term *values, tw_block_shape block, int side,
+                               tw_blockwise *blockwise) {
+    *blockwise = (tw_blockwise){ TW_NONE, .lines = block.lines, .terms = block.terms };
+    if (!tw_is_inline_literal(values))
+        return add_matrix(l, values, side, &blockwise->tensor, &blockwise->depth_stride);
+    blockwise->literal = values->value.real;
+    return TW_OK;
+}
+
+static tw_status add_operand(lowering *l, const tw_term *matrix, int side, tw_operand *operand) {
+    const tw_coding *coding = matrix->coding;
+    l->problem.depth = matrix->shape.sizes[matrix->shape.rank - 1 - side];
+    *operand = (tw_operand){ 0 };
+    TW_TRY(add_matrix(l, coding ? matrix->args[TW_STORED_ARG] : matrix, side, &operand->tensor,
+                      &operand->depth_stride));
+    if (!coding)
+        return TW_OK;
+    operand->type = matrix->type;
+    operand->nibbles = (tw_nibbles){ (int)coding->nibble_axis, coding->are_signed };
+    operand->decode = matrix->arg_count > TW_SCALE_ARG ? TW_DEQUANTISED : TW_UNPACKED;
+    if (operand->decode == TW_UNPACKED) {
+        operand->zero = operand->scale = (tw_blockwise){ TW_NONE, .lines = 1, .terms = l->problem.depth };
+        operand->scale.literal = 1;
+        return TW_OK;
+    }
+    TW_TRY(add_blockwise(l, matrix->args[TW_SCALE_ARG], coding->scale, side, &operand->scale));
+    return add_blockwise(l, matrix->args[TW_ZERO_ARG], coding->zero, side, &operand->zero);
 }
 
 /* A second product differs from the first in one operand. */
 static tw_status add_products(lowering *l) {
-    const tw_term *first = l->draft->products[0], *second = l->draft->products[1];
+    const tw_term *const *first = l->draft->operands[0], *const *second = l->draft->operands[1];
     tw_product *products = l->problem.products;
-    if (!first)
+    if (l->draft->product_count == 0)
         return TW_OK;
-    TW_TRY(add_operand(l, first->args[0], 0, &products[0].a));
-    TW_TRY(add_operand(l, first->args[1], 1, &products[0].b));
-    if (!second)
+    TW_TRY(add_operand(l, first[0], 0, &products[0].a));
+    TW_TRY(add_operand(l, first[1], 1, &products[0].b));
+    if (l->draft->product_count == 1)
         return TW_OK;
     products[1] = products[0];
-    const int side = second->args[0] == first->args[0];
-    return add_operand(l, second->args[side], side, side ? &products[1].b : &products[1].a);
+    const int side = second[0] == first[0];
+    return add_operand(l, second[side], side, side ? &products[1].b : &products[1].a);
 }
-
-static bool is_inline_literal(const tw_term *term) { return term->op == TW_OP_LITERAL && !term->is_size; }
 
 static tw_status emit_number(lowering *l, const tw_term *term, int *node) {
     const tw_type type = tw_wide(term->type);
-    if (is_inline_literal(term))
+    if (tw_is_inline_literal(term))
         return add_node(l, (tw_node){ TW_OP_LITERAL, type, .literal = term->value }, node);
     tw_tensor_info tensor = { TW_BY_VALUE, type };
     tw_node load = { TW_OP_LOAD, type };
@@ -127,7 +155,7 @@ static bool is_computed_here(const lowering *l, const tw_term *term) {
 
 static void owe(lowering *l, const tw_term *term, int sign) {
     l->owed_nodes += sign;
-    l->owed_tensors += is_inline_literal(term) ? 0 : sign;
+    l->owed_tensors += tw_is_inline_literal(term) ? 0 : sign;
 }
 
 static tw_status emit(lowering *l, const tw_term *term, const tw_view *view, int *node);

@@ -83,10 +83,9 @@ tw_status tw_deliver(tw_cutter *c, const tw_term *term, tw_place place) {
     return deliver(c, term, place, true);
 }
 
-/* Values between kernels stay wide unless they are rounded already. */
 static tw_status make_home(tw_cutter *c, const tw_term *term) {
     tw_place *home = &c->notes[term->id].place;
-    home->type = term->is_exact ? term->type : tw_wide(term->type);
+    home->type = tw_stored_type(term);
     home->layout = tw_layout_dense(&term->shape);
     const tw_buffer buffer = { term->is_constant ? TW_KEPT : TW_TEMPORARY,
                                (size_t)(tw_shape_elements(&term->shape) * tw_type_size(home->type)),

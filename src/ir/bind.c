@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "ir/binder.h"
+#include "ir/quantised.h"
 
 tw_arg_name tw_name_arg(const tw_binder *b, int index) {
     const tw_expr *expr = b->expr->args[index];
@@ -16,13 +16,6 @@ tw_arg_name tw_name_arg(const tw_binder *b, int index) {
              named ? b->bound->graph->input_names[expr->input] : "a value", named ? suffix : "",
              tw_type_name(term->type), tw_name_shape(&term->shape).text);
     return name;
-}
-
-tw_status tw_widen(tw_binder *b, const tw_term *value, tw_type type, const tw_term **result) {
-    *result = value;
-    if (tw_wide(value->type) == tw_wide(type))
-        return TW_OK;
-    return tw_make_cast(b->bound, value, tw_wide(type), result);
 }
 
 static int category(tw_type type) { return tw_is_float(type) ? 2 : type != TW_BOOL; }
@@ -102,63 +95,46 @@ static tw_status bind_elementwise(tw_binder *b, const tw_term **result) {
 
     for (int i = 0; i < term.arg_count; i++) {
         if (i >= first_value)
-            TW_TRY(tw_widen(b, args[i], type, &args[i]));
-        const tw_view view = tw_view_broadcast(&args[i]->shape, term.shape.rank);
-        if (!args[i]->is_number)
-            TW_TRY(tw_make_view(b->bound, args[i], &term.shape, &view, &args[i]));
+            TW_TRY(tw_widen(b->bound, args[i], type, &args[i]));
+        TW_TRY(tw_make_broadcast(b->bound, args[i], &term.shape, &args[i]));
     }
     return tw_make_elementwise(b->bound, term, result);
 }
 
-static tw_status product_type(tw_binder *b, tw_type *type) {
-    const tw_type left = tw_arg(b, 0)->type, right = tw_arg(b, 1)->type;
-    if (tw_is_int8(left) && tw_is_int8(right))
-        *type = TW_I32;
-    else if (tw_is_fp8(left) && tw_is_fp8(right))
-        *type = TW_BF16;
-    else if (left == right && left != TW_BOOL)
-        *type = left;
-    else
-        return TW_BIND_ERROR(
-            TW_BAD_TYPE, b,
-            "'@' needs operands of one numeric type, but is given %s and %s: cast them, as in "
-            "f32(...)",
-            tw_name_arg(b, 0).text, tw_name_arg(b, 1).text);
+/* A vector becomes one row on the left, or one column on the right. */
+static tw_status as_matrix(tw_binder *b, int side, tw_factor_form *form) {
+    const tw_shape *shape = &tw_arg(b, side)->shape;
+    if (shape->rank == 0)
+        return TW_BIND_ERROR(TW_BAD_VALUE, b, "'@' needs vectors or matrices, but is given %s: use '*'",
+                             tw_name_arg(b, side).text);
+    *form = (tw_factor_form){ side, .shape = *shape, .view = tw_view_identity(shape) };
+    if (shape->rank == 1) {
+        form->shape = (tw_shape){ 2, { 1, 1 } };
+        form->shape.sizes[1 - side] = shape->sizes[0];
+        form->view.at[0] = tw_along(1 - side, shape->sizes[0], 1, 0);
+    }
+    form->line_axis = form->shape.rank - 2 + side;
+    form->depth_axis = form->shape.rank - 1 - side;
     return TW_OK;
 }
 
-/* An operand is rounded to its type. A vector becomes one row on the left, or one column on the right. */
-static tw_status as_matrix(tw_binder *b, int side, const tw_term **result) {
-    const tw_term *operand = tw_arg(b, side);
-    if (operand->shape.rank == 0)
-        return TW_BIND_ERROR(TW_BAD_VALUE, b, "'@' needs vectors or matrices, but is given %s: use '*'",
-                             tw_name_arg(b, side).text);
-    TW_TRY(tw_make_cast(b->bound, operand, operand->type, result));
-    if (operand->shape.rank > 1)
-        return TW_OK;
-    tw_shape matrix = { 2, { 1, 1 } };
-    matrix.sizes[1 - side] = operand->shape.sizes[0];
-    return tw_make_reshape(b->bound, *result, &matrix, result);
-}
-
 /* Splits off the last two sizes, and leaves the batch. */
-static tw_shape batch_of(const tw_term *matrix, int64_t *rows, int64_t *columns) {
-    tw_shape batch = matrix->shape;
-    batch.rank -= 2;
-    *rows = batch.sizes[batch.rank];
-    *columns = batch.sizes[batch.rank + 1];
-    batch.sizes[batch.rank] = batch.sizes[batch.rank + 1] = 0;
-    return batch;
+static tw_shape batch_of(tw_shape matrix, int64_t *rows, int64_t *columns) {
+    matrix.rank -= 2;
+    *rows = matrix.sizes[matrix.rank];
+    *columns = matrix.sizes[matrix.rank + 1];
+    matrix.sizes[matrix.rank] = matrix.sizes[matrix.rank + 1] = 0;
+    return matrix;
 }
 
 static tw_status bind_product(tw_binder *b, const tw_term **result) {
-    const tw_term *operands[2];
-    tw_term product = { TW_OP_PRODUCT, .arg_count = 2, .args = operands };
-    TW_TRY(as_matrix(b, 0, &operands[0]));
-    TW_TRY(as_matrix(b, 1, &operands[1]));
+    tw_factor_form forms[2];
+    tw_term product = { TW_OP_PRODUCT };
+    TW_TRY(as_matrix(b, 0, &forms[0]));
+    TW_TRY(as_matrix(b, 1, &forms[1]));
     int64_t rows, depth, right_depth, columns;
-    const tw_shape left = batch_of(operands[0], &rows, &depth);
-    const tw_shape right = batch_of(operands[1], &right_depth, &columns);
+    const tw_shape left = batch_of(forms[0].shape, &rows, &depth);
+    const tw_shape right = batch_of(forms[1].shape, &right_depth, &columns);
     if (depth != right_depth)
         return TW_BIND_ERROR(TW_BAD_VALUE, b,
                              "cannot multiply %s by %s: the inner sizes, %" PRId64 " and %" PRId64 ", differ",
@@ -166,7 +142,7 @@ static tw_status bind_product(tw_binder *b, const tw_term **result) {
     if (!tw_shape_broadcast(&left, &right, &product.shape))
         return TW_BIND_ERROR(TW_BAD_VALUE, b, "cannot multiply %s by %s: their batches do not broadcast",
                              tw_name_arg(b, 0).text, tw_name_arg(b, 1).text);
-    TW_TRY(product_type(b, &product.type));
+    TW_TRY(tw_type_factors(b, "@", forms, &product.type));
 
     tw_shape shape = product.shape; /* the result has no axis for a vector */
     product.shape.sizes[product.shape.rank++] = rows;
@@ -175,11 +151,10 @@ static tw_status bind_product(tw_binder *b, const tw_term **result) {
         shape.sizes[shape.rank++] = rows;
     if (tw_arg(b, 1)->shape.rank > 1)
         shape.sizes[shape.rank++] = columns;
-    if (depth == 0) {
-        TW_TRY(tw_make_term(b->bound, (tw_term){ TW_OP_LITERAL, product.type }, result));
-        return tw_make_view(b->bound, *result, &shape, &(tw_view){ 0 }, result);
-    }
-    TW_TRY(tw_make_term(b->bound, product, result));
+    tw_factor factors[2];
+    for (int side = 0; side < 2; side++)
+        TW_TRY(tw_make_factor(b, &forms[side], &factors[side]));
+    TW_TRY(tw_multiply_factors(b->bound, product, factors, depth, result));
     return tw_make_reshape(b->bound, *result, &shape, result);
 }
 
@@ -196,6 +171,9 @@ static tw_status bind_expr(tw_binder *b, const tw_term **result) {
     case TW_EXPR_INPUT: return bind_input(b, result);
     case TW_EXPR_LITERAL: return tw_make_literal(b->bound, expr->type, expr->value, result);
     case TW_EXPR_MATMUL: return bind_product(b, result);
+    case TW_EXPR_UNPACK_I4:
+    case TW_EXPR_UNPACK_U4: return tw_bind_unpack(b, result);
+    case TW_EXPR_DEQUANT: return tw_bind_dequant(b, result);
     case TW_EXPR_APPLY:
         if (expr->op == TW_OP_CAST)
             return tw_make_cast(b->bound, tw_arg(b, 0), expr->type, result);
@@ -209,6 +187,7 @@ tw_status tw_bind(const tw_graph *graph, const tw_tensor *inputs, uint64_t const
     *bound = (tw_bound){ .graph = graph, .inputs = inputs, .constant_mask = constant_mask, .arena = arena };
     tw_binder binder = { .bound = bound };
     TW_TRY(TW_NEW(arena, binder.terms, graph->expr_count));
+    TW_TRY(TW_NEW(arena, binder.views, graph->expr_count));
     for (int id = 0; id < graph->expr_count; id++) {
         binder.expr = graph->exprs[id];
         bound->position = binder.expr->position;

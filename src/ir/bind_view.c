@@ -13,8 +13,7 @@ static tw_status exact_integer_of(tw_binder *b, const tw_expr *expr, int64_t *va
     return TW_OK;
 }
 
-/* An axis, index or size. One that is clipped is still out of range, and is refused without overflowing. */
-static tw_status integer_of(tw_binder *b, const tw_expr *expr, int64_t *value) {
+tw_status tw_integer_of(tw_binder *b, const tw_expr *expr, int64_t *value) {
     TW_TRY(exact_integer_of(b, expr, value));
     *value = tw_max(-4 * TW_MAX_ELEMENTS, tw_min(*value, 4 * TW_MAX_ELEMENTS));
     return TW_OK;
@@ -23,7 +22,7 @@ static tw_status integer_of(tw_binder *b, const tw_expr *expr, int64_t *value) {
 /* An axis of the tensor that is argument `of`. Negative ones count from the end. */
 static tw_status axis_of(tw_binder *b, const tw_expr *expr, int of, int64_t *axis) {
     const int64_t rank = tw_arg(b, of)->shape.rank;
-    TW_TRY(integer_of(b, expr, axis));
+    TW_TRY(tw_integer_of(b, expr, axis));
     if (*axis < -rank || *axis >= rank)
         return TW_BIND_ERROR(TW_BAD_INDEX, b, "%s has no axis %" PRId64, tw_name_arg(b, of).text, *axis);
     *axis += *axis < 0 ? rank : 0;
@@ -59,6 +58,12 @@ static tw_status bind_floor_div(tw_binder *b, const tw_term **result) {
     return make_size(b, floor, tw_arg(b, 0)->is_size || tw_arg(b, 1)->is_size, result);
 }
 
+static tw_status make_view(tw_binder *b, const tw_shape *shape, const tw_view *view, const tw_term **result) {
+    if (!(b->views[b->expr->id] = tw_arena_copy(b->bound->arena, view, sizeof *view)))
+        return TW_OUT_OF_MEMORY();
+    return tw_make_view(b->bound, tw_arg(b, 0), shape, view, result);
+}
+
 static tw_status make_permutation(tw_binder *b, const int64_t *axes, const tw_term **result) {
     const tw_term *value = tw_arg(b, 0);
     tw_shape shape = { .rank = value->shape.rank };
@@ -67,7 +72,7 @@ static tw_status make_permutation(tw_binder *b, const int64_t *axes, const tw_te
         shape.sizes[i] = value->shape.sizes[axes[i]];
         view.at[axes[i]] = tw_along(i, shape.sizes[i], 1, 0);
     }
-    return tw_make_view(b->bound, value, &shape, &view, result);
+    return make_view(b, &shape, &view, result);
 }
 
 static tw_status bind_transpose(tw_binder *b, const tw_term **result) {
@@ -105,7 +110,7 @@ static tw_status bind_permute(tw_binder *b, const tw_term **result) {
 static tw_status slice_bound(tw_binder *b, const tw_expr *expr, int64_t size, int64_t step, int64_t *bound) {
     if (expr->kind == TW_EXPR_NONE)
         return TW_OK;
-    TW_TRY(integer_of(b, expr, bound));
+    TW_TRY(tw_integer_of(b, expr, bound));
     const int64_t lowest = step < 0 ? -1 : 0;
     *bound = tw_max(lowest, tw_min(*bound < 0 ? *bound + size : *bound, size + lowest));
     return TW_OK;
@@ -115,7 +120,7 @@ static tw_status slice_axis(tw_binder *b, const tw_expr *slice, int64_t size, tw
                             tw_coordinate *at) {
     int64_t step = 1;
     if (slice->args[2]->kind != TW_EXPR_NONE)
-        TW_TRY(integer_of(b, slice->args[2], &step));
+        TW_TRY(tw_integer_of(b, slice->args[2], &step));
     if (step == 0)
         return TW_BIND_ERROR(TW_BAD_VALUE, b, "a slice's step cannot be zero");
     int64_t start = step > 0 ? 0 : size - 1, stop = step > 0 ? size : -1;
@@ -129,7 +134,7 @@ static tw_status slice_axis(tw_binder *b, const tw_expr *slice, int64_t size, tw
 static tw_status pick_from_axis(tw_binder *b, const tw_expr *item, int axis, tw_coordinate *at) {
     const int64_t size = tw_arg(b, 0)->shape.sizes[axis];
     int64_t index;
-    TW_TRY(integer_of(b, item, &index));
+    TW_TRY(tw_integer_of(b, item, &index));
     if (index < -size || index >= size)
         return TW_BIND_ERROR(TW_BAD_INDEX, b, "index %" PRId64 " is out of range for axis %d of %s", index,
                              axis, tw_name_arg(b, 0).text);
@@ -171,7 +176,7 @@ static tw_status bind_index(tw_binder *b, const tw_term **result) {
         axis += item->kind < TW_EXPR_NONE;
     }
     TW_TRY(keep_axes(b, (int)value->shape.rank - axis, &axis, &shape, &view));
-    return tw_make_view(b->bound, value, &shape, &view, result);
+    return make_view(b, &shape, &view, result);
 }
 
 static tw_status bind_reshape(tw_binder *b, const tw_term **result) {
@@ -180,7 +185,7 @@ static tw_status bind_reshape(tw_binder *b, const tw_term **result) {
     int open_axis = TW_NONE;
     for (int i = 1; i < b->expr->arg_count; i++) {
         int64_t size;
-        TW_TRY(integer_of(b, b->expr->args[i], &size));
+        TW_TRY(tw_integer_of(b, b->expr->args[i], &size));
         if (size < -1 || (size == -1 && open_axis != TW_NONE))
             return TW_BIND_ERROR(TW_BAD_VALUE, b, "reshape's sizes cannot be negative, but for a single -1");
         open_axis = size == -1 ? i - 1 : open_axis;
@@ -212,7 +217,7 @@ static tw_status bind_cat(tw_binder *b, const tw_term **result) {
     }
     TW_TRY(TW_NEW(b->bound->arena, cat.args, cat.arg_count));
     for (int i = 0; i < cat.arg_count; i++)
-        TW_TRY(tw_widen(b, tw_arg(b, i + 1), cat.type, &cat.args[i]));
+        TW_TRY(tw_widen(b->bound, tw_arg(b, i + 1), cat.type, &cat.args[i]));
     return tw_make_term(b->bound, cat, result);
 }
 

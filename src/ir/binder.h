@@ -1,4 +1,4 @@
-/* What the rules for values (bind.c) and for views (bind_view.c) share. */
+/* What the rules for each kind of expression share. */
 #pragma once
 #include "ir/term.h"
 
@@ -6,6 +6,7 @@ typedef struct {
     tw_bound *bound;
     const tw_expr *expr;   /* the one being bound */
     const tw_term **terms; /* of the expressions before it, by id */
+    const tw_view **views; /* by id, of those that only view their first argument */
 } tw_binder;
 
 typedef struct {
@@ -22,8 +23,8 @@ static inline const tw_term *tw_arg(const tw_binder *binder, int index) {
 /* An argument as messages quote it: "w.T (f32 768x3072)". */
 tw_arg_name tw_name_arg(const tw_binder *binder, int index);
 
-/* Converts a value for work in `type`. Only the wide type changes, so nothing is rounded narrow. */
-tw_status tw_widen(tw_binder *binder, const tw_term *value, tw_type type, const tw_term **result);
+/* An axis, index or size. One that is clipped is still out of range, and is refused without overflowing. */
+tw_status tw_integer_of(tw_binder *binder, const tw_expr *expr, int64_t *value);
 
 /* Binds a size, a floor division, a transpose, an index, a permute, a reshape or a cat. */
 tw_status tw_bind_view(tw_binder *binder, const tw_term **result);

@@ -11,12 +11,22 @@ static const char *const definitions[] = {
     "hardswish(x) = x * hardsigmoid(x)",
     "clamp(x, min=None, max=None) = minimum(maximum(x, min), max)",
     "rsqrt(x) = 1 / sqrt(x)",
-    "cat(tensors, axis=0)",
+};
+
+/* Functions that are expressions of their own kind. */
+static const struct {
+    const char *signature;
+    tw_expr_kind kind;
+} built_ins[] = {
+    { "cat(tensors, axis=0)", TW_EXPR_CAT },
+    { "unpack_i4(q)", TW_EXPR_UNPACK_I4 },
+    { "unpack_u4(q)", TW_EXPR_UNPACK_U4 },
+    { "dequant(q, scale, zero=0, block=None)", TW_EXPR_DEQUANT },
 };
 
 static const char *const not_yet[] = {
-    "conv1d", "conv2d", "conv3d", "grouped_matmul", "dequant",    "unpack_i4", "unpack_u4",
-    "sum",    "mean",   "amax",   "softmax",        "layer_norm", "rms_norm",
+    "conv1d", "conv2d", "conv3d",  "grouped_matmul", "sum",
+    "mean",   "amax",   "softmax", "layer_norm",     "rms_norm",
 };
 
 enum { MAX_ARGUMENTS = 8 };
@@ -137,22 +147,35 @@ static tw_status apply_cat(tw_parser *definition, const call *c, const tw_expr *
     return tw_add_expr(definition, expr, result);
 }
 
-/* `text` is a definition, from the bracket after its name. */
-static tw_status apply_definition(tw_parser *p, call *c, const char *text, const tw_expr **result) {
-    tw_parser definition = { .graph = p->graph, .rest = text, .call = &c->function };
-    TW_TRY(tw_advance(&definition));
-    TW_TRY(bind_parameters(&definition, c));
-    if (tw_token_is(&c->function, "cat"))
-        return apply_cat(&definition, c, result);
-    TW_TRY(tw_advance(&definition));
-    return tw_parse_expression(&definition, result);
+static tw_status apply_built_in(tw_parser *definition, const call *c, tw_expr_kind kind,
+                                const tw_expr **result) {
+    if (kind == TW_EXPR_CAT)
+        return apply_cat(definition, c, result);
+    const tw_expr *args[MAX_ARGUMENTS];
+    for (int i = 0; i < definition->variable_count; i++)
+        args[i] = definition->variables[i].value;
+    const tw_expr expr = { kind, .position = c->function.position, .arg_count = definition->variable_count,
+                           .args = args };
+    return tw_add_expr(definition, expr, result);
+}
+
+static bool is_named_in(const char *signature, const tw_token *name) {
+    return strncmp(signature, name->text, (size_t)name->length) == 0 && signature[name->length] == '(';
+}
+
+/* Reads the call's arguments. Leaves `definition` after the signature, with a variable for each parameter. */
+static tw_status enter_definition(tw_parser *p, call *c, const char *signature, tw_parser *definition) {
+    TW_TRY(parse_arguments(p, c));
+    *definition =
+        (tw_parser){ .graph = p->graph, .rest = signature + c->function.length, .call = &c->function };
+    TW_TRY(tw_advance(definition));
+    return bind_parameters(definition, c);
 }
 
 tw_status tw_parse_call(tw_parser *p, const tw_token *name, const tw_expr **result) {
     call c = { .function = *name };
-    const size_t length = (size_t)name->length;
     tw_type type = TW_F32;
-    if (tw_type_parse(name->text, length, &type)) {
+    if (tw_type_parse(name->text, (size_t)name->length, &type)) {
         TW_TRY(parse_arguments(p, &c));
         return apply_primitive(p, &c, TW_OP_CAST, type, result);
     }
@@ -161,10 +184,17 @@ tw_status tw_parse_call(tw_parser *p, const tw_token *name, const tw_expr **resu
             TW_TRY(parse_arguments(p, &c));
             return apply_primitive(p, &c, (tw_op)op, type, result);
         }
+    tw_parser definition;
     for (int i = 0; i < TW_COUNT(definitions); i++)
-        if (strncmp(definitions[i], name->text, length) == 0 && definitions[i][length] == '(') {
-            TW_TRY(parse_arguments(p, &c));
-            return apply_definition(p, &c, definitions[i] + length, result);
+        if (is_named_in(definitions[i], name)) {
+            TW_TRY(enter_definition(p, &c, definitions[i], &definition));
+            TW_TRY(tw_advance(&definition));
+            return tw_parse_expression(&definition, result);
+        }
+    for (int i = 0; i < TW_COUNT(built_ins); i++)
+        if (is_named_in(built_ins[i].signature, name)) {
+            TW_TRY(enter_definition(p, &c, built_ins[i].signature, &definition));
+            return apply_built_in(&definition, &c, built_ins[i].kind, result);
         }
     for (int i = 0; i < TW_COUNT(not_yet); i++)
         if (tw_token_is(name, not_yet[i]))

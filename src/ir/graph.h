@@ -18,6 +18,9 @@ typedef enum {
     TW_EXPR_PERMUTE, /* x.permute(axes...) */
     TW_EXPR_RESHAPE, /* x.reshape(sizes...) */
     TW_EXPR_CAT,     /* the axis, then the tensors */
+    TW_EXPR_UNPACK_I4,
+    TW_EXPR_UNPACK_U4,
+    TW_EXPR_DEQUANT, /* q, scale, zero, block */
     TW_EXPR_TUPLE,   /* this and the rest are not values, only parts of other expressions */
     TW_EXPR_SLICE,   /* start, stop, step */
     TW_EXPR_NONE,
@@ -27,15 +30,24 @@ typedef enum {
 typedef struct tw_expr tw_expr;
 struct tw_expr {
     tw_expr_kind kind;
-    int id, position; /* its place in the graph, and in the text */
-    bool is_static;   /* made of literals and sizes alone */
-    tw_op op;         /* APPLY */
-    tw_type type;     /* LITERAL, and a cast */
-    tw_value value;   /* LITERAL */
-    int input;        /* INPUT */
+    tw_expr_kind origin; /* the kind of all that it rearranges, if that is one kind; otherwise its own */
+    int id, position;    /* its place in the graph, and in the text */
+    bool is_static;      /* made of literals and sizes alone */
+    tw_op op;            /* APPLY */
+    tw_type type;        /* LITERAL, and a cast */
+    tw_value value;      /* LITERAL */
+    int input;           /* INPUT */
     int arg_count;
     const tw_expr **args;
 };
+
+/* Of a tuple. Anything else is its own only item. */
+static inline int tw_item_count(const tw_expr *expr) {
+    return expr->kind == TW_EXPR_TUPLE ? expr->arg_count : 1;
+}
+static inline const tw_expr *tw_item(const tw_expr *expr, int index) {
+    return expr->kind == TW_EXPR_TUPLE ? expr->args[index] : expr;
+}
 
 typedef struct {
     tw_arena arena;

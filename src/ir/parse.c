@@ -25,6 +25,24 @@ static tw_status require_value(tw_parser *p, const tw_expr *expr) {
                                                         : "'...'");
 }
 
+/* How many of the first arguments must be values. The rest may also be tuples, slices or None. */
+static int value_count(const tw_expr *expr) {
+    switch (expr->kind) {
+    case TW_EXPR_INDEX: return 1;
+    case TW_EXPR_DEQUANT: return 3;
+    default: return expr->kind < TW_EXPR_TUPLE ? expr->arg_count : 0;
+    }
+}
+
+static tw_expr_kind origin_of(const tw_expr *expr) {
+    if (expr->kind != TW_EXPR_CAT)
+        return expr->kind >= TW_EXPR_T && expr->kind <= TW_EXPR_RESHAPE ? expr->args[0]->origin : expr->kind;
+    for (int i = 2; i < expr->arg_count; i++)
+        if (expr->args[i]->origin != expr->args[1]->origin)
+            return expr->kind;
+    return expr->args[1]->origin;
+}
+
 tw_status tw_add_expr(tw_parser *p, tw_expr expr, const tw_expr **result) {
     tw_graph *graph = p->graph;
     if (graph->expr_count == TW_MAX_EXPRESSIONS)
@@ -32,11 +50,12 @@ tw_status tw_add_expr(tw_parser *p, tw_expr expr, const tw_expr **result) {
     const bool is_arithmetic = expr.kind == TW_EXPR_APPLY || expr.kind == TW_EXPR_FLOOR_DIV;
     expr.is_static = is_arithmetic || expr.kind == TW_EXPR_LITERAL || expr.kind == TW_EXPR_SIZE;
     for (int i = 0; i < expr.arg_count; i++) {
-        if (expr.kind < TW_EXPR_TUPLE && (expr.kind != TW_EXPR_INDEX || i == 0))
+        if (i < value_count(&expr))
             TW_TRY(require_value(p, expr.args[i]));
         expr.is_static &= !is_arithmetic || expr.args[i]->is_static;
     }
     graph->has_products |= expr.kind == TW_EXPR_MATMUL;
+    expr.origin = origin_of(&expr);
     expr.id = graph->expr_count;
     expr.args = tw_arena_copy(&graph->arena, expr.args, (size_t)expr.arg_count * sizeof *expr.args);
     *result = tw_arena_copy(&graph->arena, &expr, sizeof expr);
@@ -201,9 +220,8 @@ static tw_status parse_attribute(tw_parser *p, const tw_expr **value) {
         return unexpected(p, "'('");
     const tw_expr *group;
     TW_TRY(parse_group(p, &group));
-    const bool is_tuple = group->kind == TW_EXPR_TUPLE;
-    for (int i = 0; i < (is_tuple ? group->arg_count : 1); i++)
-        TW_TRY(tw_append_expr(p, &args, is_tuple ? group->args[i] : group));
+    for (int i = 0; i < tw_item_count(group); i++)
+        TW_TRY(tw_append_expr(p, &args, tw_item(group, i)));
     return add(p, tw_token_is(&name, "permute") ? TW_EXPR_PERMUTE : TW_EXPR_RESHAPE, &name, args, value);
 }
 

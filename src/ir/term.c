@@ -10,6 +10,8 @@ static tw_digest digest_of(const tw_term *term) {
     tw_digest_add(&digest, term->shape.sizes, (size_t)term->shape.rank * sizeof(int64_t));
     if (term->view)
         tw_digest_add(&digest, term->view, (size_t)term->args[0]->shape.rank * sizeof(tw_coordinate));
+    if (term->coding)
+        tw_digest_add(&digest, term->coding, sizeof *term->coding);
     for (int i = 0; i < term->arg_count; i++)
         tw_digest_add(&digest, &term->args[i]->digest, sizeof(tw_digest));
     return digest;
@@ -61,6 +63,8 @@ tw_status tw_make_term(tw_bound *bound, tw_term term, const tw_term **result) {
     term.args = tw_arena_copy(bound->arena, term.args, (size_t)term.arg_count * sizeof *term.args);
     if (term.view && !(term.view = tw_arena_copy(bound->arena, term.view, sizeof *term.view)))
         return TW_OUT_OF_MEMORY();
+    if (term.coding && !(term.coding = tw_arena_copy(bound->arena, term.coding, sizeof *term.coding)))
+        return TW_OUT_OF_MEMORY();
     const tw_term *made = tw_arena_copy(bound->arena, &term, sizeof term);
     if (!term.args || !made)
         return TW_OUT_OF_MEMORY();
@@ -91,7 +95,7 @@ static bool fold_literals(tw_term *term) {
     return true;
 }
 
-static bool is_literal(const tw_term *term, int value) {
+bool tw_is_literal(const tw_term *term, int value) {
     if (term->op != TW_OP_LITERAL || term->is_size)
         return false;
     return tw_is_float(term->type) ? term->value.real == value : term->value.integer == value;
@@ -100,7 +104,7 @@ static bool is_literal(const tw_term *term, int value) {
 tw_status tw_make_elementwise(tw_bound *bound, tw_term term, const tw_term **result) {
     if (fold_literals(&term) || term.op != TW_OP_POW)
         return tw_make_term(bound, term, result);
-    const bool squares = is_literal(term.args[1], 2), cubes = is_literal(term.args[1], 3);
+    const bool squares = tw_is_literal(term.args[1], 2), cubes = tw_is_literal(term.args[1], 3);
     const tw_term *factors[] = { term.args[0], term.args[0] };
     if (squares || cubes) {
         term.op = TW_OP_MUL;
@@ -109,6 +113,26 @@ tw_status tw_make_elementwise(tw_bound *bound, tw_term term, const tw_term **res
     if (cubes)
         TW_TRY(tw_make_term(bound, term, &factors[1]));
     return tw_make_term(bound, term, result);
+}
+
+tw_status tw_make_binary(tw_bound *bound, tw_op op, tw_type type, const tw_term *left, const tw_term *right,
+                         const tw_term **result) {
+    const tw_term *args[2];
+    tw_term term = { op, type, .arg_count = 2, .args = args };
+    tw_shape_broadcast(&left->shape, &right->shape, &term.shape);
+    TW_TRY(tw_make_broadcast(bound, left, &term.shape, &args[0]));
+    TW_TRY(tw_make_broadcast(bound, right, &term.shape, &args[1]));
+    return tw_make_elementwise(bound, term, result);
+}
+
+tw_status tw_make_zeros(tw_bound *bound, tw_type type, const tw_shape *shape, const tw_term **result) {
+    TW_TRY(tw_make_term(bound, (tw_term){ TW_OP_LITERAL, type }, result));
+    return tw_make_view(bound, *result, shape, &(tw_view){ 0 }, result);
+}
+
+tw_status tw_widen(tw_bound *bound, const tw_term *value, tw_type type, const tw_term **result) {
+    *result = value;
+    return tw_wide(value->type) == tw_wide(type) ? TW_OK : tw_make_cast(bound, value, tw_wide(type), result);
 }
 
 tw_status tw_make_cast(tw_bound *bound, const tw_term *value, tw_type type, const tw_term **result) {
@@ -142,6 +166,22 @@ tw_status tw_make_view(tw_bound *bound, const tw_term *value, const tw_shape *sh
     }
     return tw_make_term(bound, (tw_term){ TW_OP_VIEW, value->type, *shape, 1, &value, .view = &whole },
                         result);
+}
+
+tw_status tw_make_broadcast(tw_bound *bound, const tw_term *value, const tw_shape *shape,
+                            const tw_term **result) {
+    const tw_view view = tw_view_broadcast(&value->shape, shape->rank);
+    *result = value;
+    return value->is_number ? TW_OK : tw_make_view(bound, value, shape, &view, result);
+}
+
+tw_status tw_make_slice(tw_bound *bound, const tw_term *value, tw_coordinate along, int64_t size,
+                        const tw_term **result) {
+    tw_shape shape = value->shape;
+    tw_view view = tw_view_identity(&shape);
+    shape.sizes[along.axis] = size;
+    view.at[along.axis] = tw_along(along.axis, size, along.step, along.start);
+    return tw_make_view(bound, value, &shape, &view, result);
 }
 
 /* A reshape that only adds and drops axes of size one is a view. */

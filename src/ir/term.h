@@ -7,6 +7,20 @@
 
 enum { TW_MAX_PROGRAM_PRODUCTS = 64 };
 
+/* A TW_OP_DECODE is a product's quantised operand. Its arguments are the same values written out, and then
+ * the parts that a solver may read instead. Nibbles that are only unpacked have no scale or zero. */
+enum { TW_WRITTEN_ARG, TW_STORED_ARG, TW_SCALE_ARG, TW_ZERO_ARG };
+
+typedef struct {
+    int64_t lines, terms;
+} tw_block_shape;
+
+/* What tw_operand says, apart from memory. It has no padding, so that equal codings have equal bytes. */
+typedef struct {
+    int64_t nibble_axis, are_signed;
+    tw_block_shape scale, zero;
+} tw_coding;
+
 typedef struct tw_term tw_term;
 struct tw_term {
     tw_op op;
@@ -16,6 +30,7 @@ struct tw_term {
     const tw_term **args; /* a product's are batch x M x K and batch x K x N, or broadcast to that */
     tw_value value;       /* a literal's value, a load's input, or the axis of a cat */
     const tw_view *view;
+    const tw_coding *coding;
     bool is_weak; /* a Python number: it adopts the type of the tensor that it meets */
     bool is_size; /* a literal that came from a shape, and so stays out of generated source */
 
@@ -48,12 +63,25 @@ tw_status tw_bind(const tw_graph *graph, const tw_tensor *inputs, uint64_t const
 /* A bit for each input that reaches the results only through elementwise operations. */
 tw_status tw_inputs_read_elementwise(const tw_bound *bound, uint64_t *mask);
 
+bool tw_is_literal(const tw_term *term, int value);
+
 /* Makers of terms, which simplify as they go. An equal term is made only once. */
 tw_status tw_make_term(tw_bound *bound, tw_term term, const tw_term **result);
 tw_status tw_make_literal(tw_bound *bound, tw_type type, tw_value value, const tw_term **result);
 tw_status tw_make_elementwise(tw_bound *bound, tw_term term, const tw_term **result);
+/* Broadcasts both arguments, which share a wide type. */
+tw_status tw_make_binary(tw_bound *bound, tw_op op, tw_type type, const tw_term *left, const tw_term *right,
+                         const tw_term **result);
+tw_status tw_make_zeros(tw_bound *bound, tw_type type, const tw_shape *shape, const tw_term **result);
+/* Converts a value for work in `type`. Only the wide type changes, so nothing is rounded narrow. */
+tw_status tw_widen(tw_bound *bound, const tw_term *value, tw_type type, const tw_term **result);
 tw_status tw_make_cast(tw_bound *bound, const tw_term *value, tw_type type, const tw_term **result);
 tw_status tw_make_view(tw_bound *bound, const tw_term *value, const tw_shape *shape, const tw_view *view,
                        const tw_term **result);
+/* A number stays as it is. */
+tw_status tw_make_broadcast(tw_bound *bound, const tw_term *value, const tw_shape *shape,
+                            const tw_term **result);
+tw_status tw_make_slice(tw_bound *bound, const tw_term *value, tw_coordinate along, int64_t size,
+                        const tw_term **result);
 tw_status tw_make_reshape(tw_bound *bound, const tw_term *value, const tw_shape *shape,
                           const tw_term **result);

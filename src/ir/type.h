@@ -8,6 +8,7 @@ bool tw_type_parse(const char *name, size_t length, tw_type *type);
 static inline bool tw_is_float(tw_type type) { return type <= TW_F8E5M2; }
 static inline bool tw_is_fp8(tw_type type) { return type == TW_F8E4M3 || type == TW_F8E5M2; }
 static inline bool tw_is_int8(tw_type type) { return type == TW_I8 || type == TW_U8; }
+static inline int tw_nibbles_in(tw_type type) { return 2 * tw_type_size(type); }
 
 /* The type that values are computed in: f32, f64, i32 or i64. A bool is an i32 that is 0 or 1. */
 tw_type tw_wide(tw_type type);

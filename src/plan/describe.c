@@ -6,7 +6,7 @@ void tw_describe_sizes(tw_text *text, const tw_problem *p) {
     if (tw_batches(p) > 1)
         tw_text_printf(text, "%" PRId64 " of ", tw_batches(p));
     tw_text_printf(text, "%s %" PRId64 "x%" PRId64,
-                   p->product_count ? tw_type_name(p->tensors[p->products[0].a.tensor].type) : "elementwise",
+                   p->product_count ? tw_type_name(tw_operand_type(p, &p->products[0].a)) : "elementwise",
                    tw_rows(p), tw_columns(p));
     if (p->product_count)
         tw_text_printf(text, "x%" PRId64, p->depth);
@@ -33,16 +33,61 @@ static void print_tensor(const printer *p, int tensor) {
 }
 
 /* As written, the depth is the last axis of an operand on the left, and the last but one on the right. */
-static void print_operand(const printer *p, const tw_operand *operand, int side) {
-    const int buffer = p->problem->tensors[operand->tensor].buffer;
-    print_tensor(p, operand->tensor);
+static void print_matrix(const printer *p, int tensor, int64_t depth_stride, int side) {
+    const int buffer = p->problem->tensors[tensor].buffer;
+    print_tensor(p, tensor);
     const tw_tensor *input = buffer < p->graph->input_count ? &p->inputs[buffer] : NULL;
     if (!input || input->rank < 2)
         return;
     const tw_layout layout = tw_layout_of(input);
-    if (layout.strides[input->rank - 2 + side] == operand->depth_stride &&
-        layout.strides[input->rank - 1 - side] != operand->depth_stride)
+    if (layout.strides[input->rank - 2 + side] == depth_stride &&
+        layout.strides[input->rank - 1 - side] != depth_stride)
         tw_text_put(p->text, input->rank == 2 ? ".T" : ".mT");
+}
+
+/* Nibbles are unpacked along the last axis, so those along the other are transposed afterwards. */
+static void print_elements(const printer *p, const tw_operand *operand, int side) {
+    const tw_nibbles nibbles = operand->nibbles;
+    if (nibbles.axis == TW_NO_NIBBLES) {
+        print_matrix(p, operand->tensor, operand->depth_stride, side);
+        return;
+    }
+    const int unpacked_side = nibbles.axis == TW_ALONG_LINES;
+    tw_text_put(p->text, nibbles.are_signed ? "unpack_i4(" : "unpack_u4(");
+    print_matrix(p, operand->tensor, operand->depth_stride, unpacked_side);
+    tw_text_put(p->text, unpacked_side == side ? ")" : p->problem->rank == 2 ? ").T" : ").mT");
+}
+
+static void print_blockwise(const printer *p, const tw_blockwise *values, int side) {
+    tw_text_put(p->text, ", ");
+    if (values->tensor < 0)
+        tw_text_printf(p->text, "%g", values->literal);
+    else
+        print_matrix(p, values->tensor, values->depth_stride, side);
+}
+
+/* Only where the last block is short, as in the notation. */
+static void print_block(const printer *p, const tw_blockwise *values, int side) {
+    const tw_problem *problem = p->problem;
+    const int axis = problem->rank - 2 + side;
+    if (problem->extents[axis] % values->lines == 0 && problem->depth % values->terms == 0)
+        return;
+    const int64_t lines =
+        problem->tensors[values->tensor].strides[axis] ? values->lines : problem->extents[axis];
+    tw_text_printf(p->text, ", block=(%" PRId64 ", %" PRId64 ")", side ? values->terms : lines,
+                   side ? lines : values->terms);
+}
+
+static void print_operand(const printer *p, const tw_operand *operand, int side) {
+    tw_text_put(p->text, operand->decode == TW_DEQUANTISED ? "dequant(" : "");
+    print_elements(p, operand, side);
+    if (operand->decode != TW_DEQUANTISED)
+        return;
+    print_blockwise(p, &operand->scale, side);
+    if (operand->zero.tensor >= 0 || operand->zero.literal != 0)
+        print_blockwise(p, &operand->zero, side);
+    print_block(p, operand->scale.tensor >= 0 ? &operand->scale : &operand->zero, side);
+    tw_text_put(p->text, ")");
 }
 
 static void print_value(tw_text *text, tw_type type, tw_value value) {

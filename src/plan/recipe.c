@@ -6,7 +6,8 @@
 #include "base/settings.h"
 #include "ir/tensor.h"
 
-static const char fusion_letters[] = { [TW_FUSED] = 'f', [TW_UNPAIRED] = 's', [TW_UNFUSED] = 'u', '\0' };
+/* By tw_fusion: fused, single and unfused, and then the same with quantised operands written out. */
+static const char fusion_letters[] = "fsuFSU";
 
 void tw_print_cuts(tw_text *text, const tw_fusion *fusions, int count) {
     tw_text_put(text, count ? "" : "-");

@@ -29,17 +29,35 @@ static tw_status spread(tw_rig *rig, int buffer, const void *pattern, int64_t pa
     return rig->device->finish(rig->device, rig->context.stream);
 }
 
-/* Matrices are scaled so that a product of two is near 1, where activations tell values apart. */
+static bool holds_nibbles(const tw_bound *bound, int input) {
+    for (int id = 0; id < bound->term_count; id++) {
+        const tw_term *term = bound->terms[id];
+        if (!term->coding || term->coding->nibble_axis == TW_NO_NIBBLES)
+            continue;
+        term = term->args[TW_STORED_ARG];
+        while (term->arg_count == 1)
+            term = term->args[0];
+        if (term->op == TW_OP_LOAD && term->value.integer == input)
+            return true;
+    }
+    return false;
+}
+
+/* Matrices are scaled so that a product of two is near 1, where activations tell values apart. Integers are
+ * small, unless each of their nibbles counts. */
 static tw_status randomise(tw_rig *rig, int buffer, char *pattern) {
     const tw_tensor *tensor = tensor_at(rig->job, buffer);
     const int size = tw_type_size(tensor->type);
     const double scale = tensor->rank < 2 ? 1 : 1.7 * pow((double)tensor->sizes[tensor->rank - 1], -0.25);
+    const bool is_packed = !tw_is_float(tensor->type) && holds_nibbles(rig->job->bound, buffer);
     tw_digest random = { .low = (uint64_t)buffer };
     for (int i = 0; i < PERIOD; i++) {
         tw_digest_add_integer(&random, i);
         const double uniform = (double)(random.low >> 11) * 0x1p-52 - 1;
         const tw_value value = { .real = tw_is_float(tensor->type) ? scale * uniform : trunc(4 * uniform) };
-        tw_store(pattern + (ptrdiff_t)i * size, tensor->type, tw_cast(value, TW_F64, tensor->type));
+        tw_store(pattern + (ptrdiff_t)i * size, tensor->type,
+                 is_packed ? (tw_value){ .integer = (int64_t)random.low }
+                           : tw_cast(value, TW_F64, tensor->type));
     }
     return spread(rig, buffer, pattern, (int64_t)PERIOD * size);
 }

@@ -16,10 +16,11 @@ typedef struct {
     const tw_filter *wanted;
 } selector;
 
-/* Compared in this order. */
+/* The first three are compared in this order. */
 typedef struct {
     int unsolved, preference;
     double seconds;
+    int last_resorts; /* products that are left to one */
 } score;
 
 bool tw_option_precedes(const tw_option *a, const tw_option *b) {
@@ -216,6 +217,8 @@ static tw_status try_cut(const selector *s, const tw_fusion *fusions, tw_selecti
         if (choice->best && choice->problem) {
             TW_TRY(adopt_children(s, selection, choice->best));
             total->preference += choice->best->preference * choice->problem->product_count;
+            total->last_resorts +=
+                choice->best->solver->kind == TW_LAST_RESORT ? choice->problem->product_count : 0;
             total->seconds += choice->once ? 0 : choice->best->seconds;
         } else {
             total->unsolved +=
@@ -281,25 +284,59 @@ tw_status tw_follow(const tw_program *program, const tw_job *job, const tw_targe
     return total.unsolved ? refuse(job->bound, selection) : TW_OK;
 }
 
-/* Starts from the most fused cut, and loosens it around one product at a time. */
-tw_status tw_select(const tw_program *program, const tw_job *job, const tw_target *target,
-                    tw_selection *selection) {
-    const selector s = { program, job, target, job->bound->arena };
-    const int products = job->bound->product_count;
-    tw_fusion fusions[TW_MAX_PROGRAM_PRODUCTS] = { TW_FUSED };
-    score best, other;
-    TW_TRY(try_cut(&s, fusions, selection, &best));
+static tw_status loosen(const selector *s, tw_fusion *fusions, tw_selection *selection, score *best) {
+    const int products = s->job->bound->product_count;
     for (tw_fusion looser = TW_UNPAIRED; looser <= TW_UNFUSED; looser++)
         for (int i = 0; i < products; i++) {
             if (!((looser == TW_UNPAIRED ? selection->cut.paired : selection->cut.with_epilogue) >> i & 1))
                 continue;
             const tw_fusion was = fusions[i];
-            fusions[i] = looser;
-            TW_TRY(score_cut(&s, fusions, &other));
-            if (improves(other, best, best.seconds / products))
-                TW_TRY(try_cut(&s, fusions, selection, &best));
+            score other;
+            fusions[i] = tw_with_looseness(was, looser);
+            TW_TRY(score_cut(s, fusions, &other));
+            if (improves(other, *best, best->seconds / products))
+                TW_TRY(try_cut(s, fusions, selection, best));
             else
                 fusions[i] = was;
         }
+    return TW_OK;
+}
+
+static bool rescues(score challenger, score holder) {
+    if (challenger.unsolved != holder.unsolved)
+        return challenger.unsolved < holder.unsolved;
+    return challenger.last_resorts < holder.last_resorts && challenger.preference < holder.preference;
+}
+
+/* Never for speed: the memory that quantising saves is what the user asked for. */
+static tw_status write_out(const selector *s, uint64_t products, tw_fusion *fusions, tw_selection *selection,
+                           score *best) {
+    for (tw_fusion looseness = TW_FUSED; looseness <= TW_UNFUSED && products; looseness++) {
+        for (int i = 0; i < s->job->bound->product_count; i++)
+            fusions[i] = products >> i & 1 ? TW_WRITTEN_OUT + looseness : fusions[i];
+        score other;
+        TW_TRY(score_cut(s, fusions, &other));
+        if (rescues(other, *best))
+            return try_cut(s, fusions, selection, best);
+    }
+    memcpy(fusions, selection->fusions, sizeof selection->fusions);
+    return TW_OK;
+}
+
+/* Starts from the most fused cut, and loosens it around one product at a time. */
+tw_status tw_select(const tw_program *program, const tw_job *job, const tw_target *target,
+                    tw_selection *selection) {
+    const selector s = { program, job, target, job->bound->arena };
+    tw_fusion fusions[TW_MAX_PROGRAM_PRODUCTS] = { TW_FUSED };
+    score best;
+    TW_TRY(try_cut(&s, fusions, selection, &best));
+    TW_TRY(loosen(&s, fusions, selection, &best));
+    const uint64_t decoding = selection->cut.decoding;
+    for (int i = 0; i < job->bound->product_count && (best.unsolved || best.last_resorts); i++)
+        TW_TRY(write_out(&s, decoding & UINT64_C(1) << i, fusions, selection, &best));
+    if (best.unsolved) /* a candidate that was asked for may exist only for a pair */
+        TW_TRY(write_out(&s, selection->cut.decoding, fusions, selection, &best));
+    if (selection->cut.decoding != decoding)
+        TW_TRY(loosen(&s, fusions, selection, &best));
     return best.unsolved ? refuse(job->bound, selection) : TW_OK;
 }

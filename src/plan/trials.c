@@ -48,7 +48,7 @@ static tw_status add_other_cuts(tw_trials *trials, const tw_program *program, co
         for (tw_fusion fusion = TW_FUSED; fusion <= TW_UNFUSED; fusion++) {
             tw_fusion fusions[TW_MAX_PROGRAM_PRODUCTS];
             memcpy(fusions, trials->selection.fusions, sizeof fusions);
-            fusions[product] = fusion;
+            fusions[product] = tw_with_looseness(fusions[product], fusion);
             tw_selection other;
             const tw_status status = tw_follow(program, job, target, fusions, NULL, &other);
             if (status == TW_NO_MEMORY)

@@ -139,8 +139,8 @@ bool tw_match_gemm(const tw_problem *p, tw_offers *offers) {
     tw_gemm_form form;
     if (p->product_count != 1)
         return tw_object(offers, "takes one product, and this kernel has %d", p->product_count);
-    if (!tw_is_plain(&p->products[0].a) || !tw_is_plain(&p->products[0].b))
-        return tw_object(offers, "takes only strided operands, as they are stored");
+    if (!tw_require_plain(p, offers))
+        return false;
     if (!match_epilogue(p, &form))
         return tw_object(offers, "this epilogue is not alpha * product + beta * c + bias, in one type");
     if (!is_row_major(p, form.d))

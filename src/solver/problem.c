@@ -27,19 +27,40 @@ double tw_peak_flops(const tw_problem *p, const tw_target *target) {
     return p->product_count ? target->peak_flops[tw_operand_type(p, &p->products[0].a)] : 0;
 }
 
-static bool is_operand(const tw_problem *p, int tensor) {
-    for (int i = 0; i < p->product_count; i++)
-        if (p->products[i].a.tensor == tensor || p->products[i].b.tensor == tensor)
-            return true;
-    return false;
+/* How many elements a tensor has along the depth, and how many lines share one. */
+typedef struct {
+    int64_t along_depth, rows, columns;
+} sharing;
+
+static void share(const tw_problem *p, int side, int64_t lines, int64_t terms, sharing *tensor) {
+    *tensor = (sharing){ tw_ceil_div(p->depth, terms), side ? 1 : lines, side ? lines : 1 };
+}
+
+static void share_operand(const tw_problem *p, const tw_operand *operand, int side, sharing *by_tensor) {
+    const int nibbles = tw_nibbles_in(p->tensors[operand->tensor].type);
+    share(p, side, operand->nibbles.axis == TW_ALONG_LINES ? nibbles : 1,
+          operand->nibbles.axis == TW_ALONG_DEPTH ? nibbles : 1, &by_tensor[operand->tensor]);
+    const tw_blockwise parts[] = { operand->scale, operand->zero };
+    for (int i = 0; i < TW_COUNT(parts) && operand->decode == TW_DEQUANTISED; i++)
+        if (parts[i].tensor >= 0)
+            share(p, side, parts[i].lines, parts[i].terms, &by_tensor[parts[i].tensor]);
 }
 
 double tw_problem_bytes(const tw_problem *p) {
+    sharing by_tensor[TW_MAX_TENSORS];
+    for (int t = 0; t < p->tensor_count; t++)
+        by_tensor[t] = (sharing){ 1, 1, 1 };
+    for (int i = 0; i < p->product_count; i++) {
+        share_operand(p, &p->products[i].a, 0, by_tensor);
+        share_operand(p, &p->products[i].b, 1, by_tensor);
+    }
     double total = 0;
     for (int t = 0; t < p->tensor_count; t++) {
-        double bytes = (double)(tw_type_size(p->tensors[t].type) * (is_operand(p, t) ? p->depth : 1));
-        for (int axis = 0; axis < p->rank; axis++)
+        double bytes = (double)(tw_type_size(p->tensors[t].type) * by_tensor[t].along_depth);
+        for (int axis = 0; axis < p->rank - 2; axis++)
             bytes *= p->tensors[t].strides[axis] ? (double)p->extents[axis] : 1;
+        bytes *= tw_row_stride(p, t) ? (double)tw_ceil_div(tw_rows(p), by_tensor[t].rows) : 1;
+        bytes *= tw_column_stride(p, t) ? (double)tw_ceil_div(tw_columns(p), by_tensor[t].columns) : 1;
         total += bytes;
     }
     return total;

@@ -52,6 +52,13 @@ bool tw_object(tw_offers *offers, const char *format, ...) {
     return false;
 }
 
+bool tw_require_plain(const tw_problem *p, tw_offers *offers) {
+    for (int i = 0; i < p->product_count; i++)
+        if (!tw_is_plain(&p->products[i].a) || !tw_is_plain(&p->products[i].b))
+            return tw_object(offers, "takes only strided operands, as they are stored");
+    return true;
+}
+
 int tw_offers_buffer(tw_offers *offers, size_t bytes) {
     offers->failed =
         offers->failed || TW_GROW(offers->arena, offers->buffer_bytes, offers->buffer_count) != TW_OK;

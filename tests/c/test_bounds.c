@@ -59,6 +59,47 @@ static void every_depth(void) {
     tw_program_free(program);
 }
 
+/* Bytes that start or end at a guard page. */
+static tw_tensor guarded_bytes(int tensor, int64_t rows, int64_t columns, bool at_end) {
+    const int64_t count = rows * columns, floats = tw_ceil_div(count, sizeof(float));
+    uint8_t *bytes = guarded(tensor, 1, floats, false, at_end).data;
+    bytes += at_end ? floats * (int64_t)sizeof(float) - count : 0;
+    for (int64_t i = 0; i < count; i++)
+        bytes[i] = (uint8_t)(i * 37 + i / 7);
+    return tw_matrix(bytes, TW_U8, rows, columns);
+}
+
+/* Weights are n x k in groups of 32, with a short last one. The bits of `variant` choose the guarded end,
+ * and whether they are constant. */
+static void check_nibbles(int64_t m, int64_t n, int64_t k, int variant) {
+    static float weights[ARENA_BYTES];
+    const bool at_end = variant & 1, is_constant = variant & 2;
+    const tw_tensor inputs[] = { guarded(A, m, k, false, at_end), guarded_bytes(B, n, k / 2, at_end),
+                                 guarded(BIAS, n, tw_ceil_div(k, 32), false, at_end) };
+    const tw_tensor c = guarded(C, m, n, false, at_end), w = transposed(tw_matrix(weights, TW_F32, n, k));
+    for (int64_t i = 0; i < n * k; i++) {
+        const int nibble = ((const uint8_t *)inputs[B].data)[i / 2] >> i % 2 * 4 & 15;
+        weights[i] = (float)(nibble - 8) * element(&inputs[BIAS], i / k, i % k / 32);
+    }
+    const tw_constant constants[] = { { "q", inputs[B] }, { "s", inputs[BIAS] } };
+    tw_program *program;
+    CHECK_OK(tw_compile("x @ dequant(unpack_u4(q), s, 8, block=(1, 32)).T", constants, is_constant ? 2 : 0,
+                        NULL, &program));
+    CHECK_OK(tw_run(program, inputs, is_constant ? 1 : 3, &c, 1, NULL));
+    CHECK_THAT(is_product(&c, &inputs[A], &w, NULL), "%dx%dx%d, variant %d", (int)m, (int)n, (int)k, variant);
+    tw_program_free(program);
+}
+
+static void quantised_weights(void) {
+    static const int64_t rows[] = { 1, 2, 5, 17 }, columns[] = { 1, 3, 16, 17, 49, 65 };
+    static const int64_t depths[] = { 2, 6, 32, 34, 64, 126, 128, 258 };
+    for (int m = 0; m < TW_COUNT(rows); m++)
+        for (int n = 0; n < TW_COUNT(columns); n++)
+            for (int k = 0; k < TW_COUNT(depths); k++)
+                for (int variant = 0; variant < 4; variant++)
+                    check_nibbles(rows[m], columns[n], depths[k], variant);
+}
+
 /* Two rows that are more than 2^32 elements apart, with nothing readable between them. */
 static tw_tensor far_apart(char *space, int64_t distance, int tensor) {
     float *first = (float *)open_arena(space + (size_t)tensor * ARENA_BYTES);
@@ -89,6 +130,7 @@ int main(void) {
     RUN(products_with_a_bias);
     RUN(products_with_a_longer_epilogue);
     RUN(every_depth);
+    RUN(quantised_weights);
     RUN(offsets_past_32_bits);
     return finish();
 }

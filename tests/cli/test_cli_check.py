@@ -18,6 +18,9 @@ TUNED = ["--solver", "cpu.packed,own"]  # sums in f32, and in another order than
         "f16(a @ b) | a=f32:64x512 b=f32:512x64",
         "a @ b | a=i8:20x300 b=i8:300x20",
         "log(a @ b), exp(a @ b * 50) | a=f32:20x64 b=f32:64x20",
+        "x @ dequant(unpack_i4(q), s).T | x=bf16:5x512 q=u8:70x256:const s=bf16:70x4:const",
+        "gelu(x @ dequant(q, s, z)) | x=f16:33x256 q=u8:256x40 s=f32:2x40:const z=u8:2x40",
+        "dequant(a, s) @ dequant(b, t) | a=i8:20x300 s=f32:20x1 b=i8:300x20 t=0.01",
         "a @ b | a=f32:0x8 b=f32:8x8",
     ],
 )

@@ -57,3 +57,27 @@ def test_doctor_lists_the_back_ends(tilewright):
     report = tilewright("doctor")
     assert {"cpu", "cuda"} <= set(report.splitlines())
     assert tilewright.json("doctor") == {"report": report}
+
+
+@pytest.mark.parametrize(
+    ("program", "formula"),
+    [
+        ("x @ dequant(unpack_i4(q), s).T", "x @ dequant(unpack_i4(q).T, s.T)"),
+        (
+            "dequant(unpack_u4(q), s, 8, block=(1, 20)) @ x.T",
+            "dequant(unpack_u4(q), s, 8, block=(1, 20)) @ x.T",
+        ),
+    ],
+)
+def test_explain_names_the_parts_of_a_quantised_operand(tilewright, program, formula):
+    inputs = ["x=f32:2x64", "q=u8:24x32", "s=f16:24x4"]
+    [kernel] = tilewright.json("explain", program, *inputs, "--solver=reference")["kernels"]
+    assert kernel["formula"] == f"out = {formula}"
+
+
+def test_a_gpu_has_quantised_operands_written_out(tilewright):
+    program = "silu(x @ dequant(unpack_i4(q), s).T) * (x @ dequant(unpack_i4(r), s).T)"
+    call = [program, "x=f16:256x512", "q=u8:256x256:const", "r=u8:256x256:const", "s=f32:256x4:const"]
+    kernels = tilewright.json("explain", *call, "--target=sm_90")["kernels"]
+    assert [(k["solver"], k["products"]) for k in kernels if not k["once"]] == [("cuda.wgmma", 2)]
+    assert "error" not in tilewright("emit", "--compile", *call, "--target=sm_90")

@@ -25,6 +25,7 @@ class Value:
     bounds: Range
     is_number: bool = False
     used_function: bool = False
+    is_dequantised: bool = False
 
     @property
     def shape(self):
@@ -216,17 +217,56 @@ def where(condition, a, b):
     return Value(dtype, bounds, used_function=any_function([as_value(a), as_value(b)]))
 
 
+def factor(value, other):
+    """An operand as it enters a product. A scale may wait for the sums, so rounding is then optional."""
+    if not value.is_dequantised:
+        return cast(value.dtype, value)
+    dtype = other.dtype if other.dtype in FLOATS and not other.is_dequantised else value.dtype
+    bounds = intervals.hull([*value.bounds, *converted(value.bounds, dtype)], dtype)
+    is_whole = ~bounds.is_spread() & (bounds.low == np.rint(bounds.low))
+    slack = ulp(bounds.middle(), wide(value.dtype)) + ulp(bounds.middle(), wide(dtype))
+    return Value(dtype, bounds.widened(np.where(is_whole, 0, slack)))
+
+
 def product(a, b):
+    a, b = factor(a, b), factor(b, a)
     dtype = "i32" if a.dtype in ("i8", "u8") else "bf16" if a.dtype in FP8 else a.dtype
     multiply = intervals.float_product if dtype in FLOATS else intervals.integer_product
-    return Value(dtype, multiply(cast(a.dtype, a).bounds, cast(b.dtype, b).bounds, wide(dtype)))
+    return Value(dtype, multiply(a.bounds, b.bounds, wide(dtype)))
+
+
+def unpack(q, lowest):
+    def nibbles(packed):
+        unsigned = packed[..., None] >> np.arange(0, 8 * size_of(q.dtype), 4) & 15
+        size = unsigned.shape[-2] * unsigned.shape[-1]
+        return ((unsigned - lowest) % 16 + lowest).reshape(*packed.shape[:-1], size)
+
+    packed = cast(q.dtype, q).bounds
+    doubts = np.repeat(packed.is_spread(), 2 * size_of(q.dtype), -1)
+    exact = nibbles(packed.low)
+    return Value("i8", Range(np.where(doubts, lowest, exact), np.where(doubts, lowest + 15, exact)))
+
+
+def for_each_element(values, shape, block):
+    if math.prod(values.shape) == 1:
+        return values.reshape(())
+    block = block or [size // max(count, 1) for size, count in zip(shape, values.shape, strict=True)]
+    return values[np.ix_(*(np.arange(size) // step for size, step in zip(shape, block, strict=True)))]
+
+
+def dequant(q, scale, zero=0, block=None):
+    scale, zero = as_value(scale), as_value(zero)
+    dtype = "f32" if scale.is_number else promote([scale])
+    scale, zero = (cast(wide(dtype), for_each_element(x, q.shape, block)) for x in (scale, zero))
+    return replace((cast(wide(dtype), q) - zero) * scale, dtype=dtype, is_dequantised=True)
 
 
 def cat(tensors, axis=0):
     dtype = reduce(lambda a, b: a if a == b else promote_pair(a, b), (tensor.dtype for tensor in tensors))
     lows, highs = zip(*(widened(tensor, dtype) for tensor in tensors), strict=True)
     bounds = Range(np.concatenate(lows, axis), np.concatenate(highs, axis))
-    return Value(dtype, bounds, used_function=any_function(tensors))
+    is_dequantised = all(tensor.is_dequantised for tensor in tensors)
+    return Value(dtype, bounds, used_function=any_function(tensors), is_dequantised=is_dequantised)
 
 
 def clamp(x, min=None, max=None):
@@ -249,6 +289,9 @@ FUNCTIONS = {
     "clamp": clamp,
     "where": where,
     "cat": cat,
+    "unpack_i4": partial(unpack, lowest=-8),
+    "unpack_u4": partial(unpack, lowest=0),
+    "dequant": dequant,
     "exp": partial(function_of, np.exp, has_zeros=False),
     "sqrt": partial(function_of, np.sqrt, has_zeros=False),
     "rsqrt": partial(function_of, lambda x: 1 / np.sqrt(x), has_zeros=False),

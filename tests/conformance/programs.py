@@ -53,11 +53,11 @@ class Program:
     def some_value(self):
         return self.random.choice(list(self.values)) if self.sometimes(0.3) else self.newest
 
-    def new_input(self, shape, dtype=None):
+    def new_input(self, shape, dtype=None, limit=2):
         name = f"x{len(self.inputs)}"
         dtype = dtype or self.random.choice(self.dtypes)
         stored = [min(size, 1) if self.sometimes(0.05) else size for size in shape]
-        tensor = self.data.integers(dtype, *stored, limit=2).broadcast_to(*shape)
+        tensor = self.data.integers(dtype, *stored, limit=limit).broadcast_to(*shape)
         self.inputs[name] = tensor.laid_out(self.some_layout())
         self.values[name] = model.exactly(tensor.values, dtype)
         return name
@@ -155,8 +155,51 @@ class Program:
             return " - ".join(f"({factor}.mT @ {dtype}({x}).mT)" for factor in factors)
         return " - ".join(f"({dtype}({x}) @ {factor})" for factor in factors)
 
+    def per_block(self, shape, block, dtype):
+        if self.sometimes(0.2):
+            return self.random.choice(["2", self.new_input([], dtype)])
+        return self.new_input([-(-size // step) for size, step in zip(shape, block, strict=True)], dtype)
+
+    def dequantised(self, q, shape):
+        block = tuple(self.random.choice([1, 1, 2, 3, max(size, 1)]) for size in shape)
+        scale = self.per_block(shape, block, self.random.choice(["f32", "f16"]))
+        zero = self.per_block(shape, block, "i8") if self.sometimes(0.4) else 0
+        return f"dequant({q}, {scale}, {zero}, block={block})"
+
+    def dequant(self, x, value):
+        return self.dequantised(x, value.shape)
+
+    def unpack(self, x, value):
+        packed = f"{self.random.choice(['u8', 'i8', 'i32'])}({x} * 37)"
+        return f"unpack_{self.random.choice('iu')}4({packed})" if value.shape else packed
+
+    def weights(self, shape):
+        """Quantised values of this shape, seen through a permutation and slices."""
+        axes = list(range(len(shape)))
+        self.random.shuffle(axes)
+        starts = [self.random.choice([1, 2, 6, 8]) if self.sometimes(0.2) else 0 for _ in shape]
+        whole = [starts[axis] + shape[axis] for axis in axes]
+        dtype, nibbles = self.random.choice([("i8", 1), ("u8", 2), ("i32", 8)])
+        q = self.new_input([*whole[:-1], -(-whole[-1] // nibbles)], dtype, limit=100)
+        if nibbles > 1:
+            q = f"unpack_{self.random.choice('iu')}4({q})[..., :{whole[-1]}]"
+        order = tuple(axes.index(axis) for axis in range(len(shape)))
+        return f"{self.dequantised(q, whole)}.permute({order})[{', '.join(f'{at}:' for at in starts)}]"
+
+    def quantised_product(self, x, value):
+        if not value.shape or self.products >= MAX_PRODUCTS:
+            return self.binary(x, value)
+        self.products += 1
+        batch = value.shape[:-2] if self.sometimes(0.4) else ()
+        weights = self.weights([*batch, value.shape[-1], *self.some_sizes(1)])
+        x = x if value.dtype in FLOATS and not value.is_dequantised else f"f32({x})"
+        return (
+            f"{weights}.mT @ {x}.mT" if len(value.shape) > 1 and self.sometimes(0.3) else f"{x} @ {weights}"
+        )
+
     ELEMENTWISE = (binary, binary, binary, unary, select)
     ANYTHING = (*ELEMENTWISE, product, product, product, cast, permute, permute, index, reshape, cat)
+    QUANTISED = (*ANYTHING, dequant, dequant, unpack, *[quantised_product] * 5)
 
     # Building
 

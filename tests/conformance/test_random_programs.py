@@ -54,6 +54,18 @@ def test_short_programs(device, types, shard):
 
 
 @pytest.mark.parametrize("shard", range(4))
+def test_quantised_programs(device, shard):
+    """The reference reads every quantised operand in place, whatever the other solvers can."""
+    for example in range(EXAMPLES[device.name]):
+        choices = random.Random(1000 * example + shard)
+        program = Program(choices, dtypes=["f32", "f16", "bf16", "i8"], sizes=[*SMALL_SIZES, 8, 17])
+        for _ in range(choices.randint(1, 6)):
+            program.grow(Program.QUANTISED)
+        solver = "reference" if device.name == "cpu" and example % 2 else "own"
+        run_twice(device, program, choices.choice([1, 1, 2]), solver)
+
+
+@pytest.mark.parametrize("shard", range(4))
 def test_long_programs(device, shard):
     """Long runs of elementwise work overflow one kernel. Such programs are too large to shrink."""
     for example in range(max(1, EXAMPLES[device.name] // 20)):

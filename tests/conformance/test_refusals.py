@@ -14,6 +14,7 @@ INPUTS = {
     "t": np.ones((2, 6, 3), np.float32),
     "u": np.ones((3, 3, 3), np.float32),
     "i": np.ones(3, np.int32),
+    "q": np.ones((6, 6), np.int8),
     "n": 2,
 }
 
@@ -43,6 +44,8 @@ SYNTAX_ERRORS = [
     ("‸inf = a; a", "'inf' is reserved"),
     ("‸a + 1; b", "never used"),
     ("‸(a, b) + 1", "found a tuple"),
+    ("‸dequant(a)", "needs its argument 'scale'"),
+    ("dequant(a, b, ‸None)", "found None"),
     ("a + ‸None", "found None"),
 ]
 BINDING_ERRORS = [
@@ -69,9 +72,26 @@ BINDING_ERRORS = [
     ("a * (1 ‸// 0)", ValueError, "divides by zero"),
     ("a * ((-(2**62) * 2) ‸// -1)", ValueError, "overflows"),
     ("‸cat((a, b), 0)", ValueError, "cannot join"),
+    ("‸unpack_i4(a)", TypeError, r"only u8, i8 and i32 .* a \(f32 4x6\)"),
+    ("‸unpack_u4(i[0])", ValueError, "no axis to unpack along"),
+    ("‸dequant(q, i)", TypeError, r"scale must be a float, but is i \(i32 3\)"),
+    ("‸dequant(q, t)", ValueError, r"one element, or the 2 axes of q \(i8 6x6\), but is t \(f32 2x6x3\)"),
+    ("‸dequant(q, a)", ValueError, r"scale, a \(f32 4x6\), .* along axis 0, 4 does not divide 6"),
+    ("‸dequant(q, h[:0])", ValueError, "along axis 0, 0 does not divide 6"),
+    ("‸dequant(q, h, b)", ValueError, r"zero, b \(f32 5x3\), does not fit q \(i8 6x6\)"),
+    (
+        "‸dequant(q, h, block=(1, 2))",
+        ValueError,
+        r"blocks of 1x2, .* of shape 6x3, but is given h \(f16 6x2\)",
+    ),
+    ("‸dequant(q, h, block=4)", ValueError, "a size for each axis of q .* but has 1"),
+    ("‸dequant(q, h, block=(1, 0))", ValueError, "at least 1, but one is 0"),
+    ("‸dequant(q, h, block=(1, n))", TypeError, "made of literals"),
+    ("q ‸@ dequant(q, h)", TypeError, "one numeric type"),
+    ("dequant(q, h) ‸@ dequant(q, 0.5)", TypeError, r"f16 6x6\) and a value \(f32 6x6"),
+    ("a ‸@ f16(dequant(q, h))", TypeError, "one numeric type"),
 ]
-NOT_YET = """conv1d conv2d conv3d grouped_matmul dequant unpack_i4 unpack_u4
-             sum mean amax softmax layer_norm rms_norm"""
+NOT_YET = """conv1d conv2d conv3d grouped_matmul sum mean amax softmax layer_norm rms_norm"""
 
 
 def run(text):
@@ -113,8 +133,8 @@ def test_lookup_is_refused_by_name():
 
 def test_an_error_in_a_later_line_gives_its_number():
     with pytest.raises(ValueError, match=r"^line 3: ") as raised:
-        run("p = a\n# é\nq = p @ b\nq + 1")
-    assert_points_at(raised.value, "q = p ‸@ b")
+        run("p = a\n# é\nr = p @ b\nr + 1")
+    assert_points_at(raised.value, "r = p ‸@ b")
 
 
 @pytest.mark.parametrize(

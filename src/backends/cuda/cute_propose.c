@@ -41,6 +41,8 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
         return tw_object(offers, p->product_count ? "takes one product at a time" : "there is no product");
     if (target->architecture < 80)
         return tw_object(offers, "needs sm_80 or later, and this is sm_%d", target->architecture);
+    if (!tw_require_plain(p, offers))
+        return false;
     const tw_type type = operand_type(p);
     if (type != TW_F16 && type != TW_BF16 && type != TW_F32)
         return tw_object(offers, "takes f16, bf16 and f32, and these operands are %s", tw_type_name(type));

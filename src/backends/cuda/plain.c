@@ -47,6 +47,8 @@ static void propose_general(const tw_solver *solver, const tw_problem *p, const 
         tw_object(offers, "there is no product");
         return;
     }
+    if (!tw_require_plain(p, offers))
+        return;
     const double terms =
         (double)tw_ceil_div(tile_count(p), target->cores) * GENERAL_TILE * GENERAL_TILE * (double)p->depth;
     const double words = p->product_count * tw_type_size(tw_sum_type(p)) / 4.0;

@@ -36,6 +36,8 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
         return tw_object(offers, "there is no product");
     if (target->architecture != 90)
         return tw_object(offers, "needs Hopper (sm_90), and this is sm_%d", target->architecture);
+    if (!tw_require_plain(p, offers))
+        return false;
     const tw_type type = p->tensors[p->products[0].a.tensor].type;
     if (type != TW_F16 && type != TW_BF16)
         return tw_object(offers, "takes f16 and bf16, and these operands are %s", tw_type_name(type));

@@ -34,25 +34,84 @@ static char *address_of(const job *j, int tensor, position at) {
     return tw_address(&p->tensors[tensor], j->buffers) + offset * tw_type_size(p->tensors[tensor].type);
 }
 
+/* One tensor of an operand, on the row of `a` or the column of `b` that a sum reads. */
+typedef struct {
+    const char *first; /* NULL for a literal */
+    tw_type type;
+    int64_t terms, step; /* so many terms share an element, and the next is so many bytes on */
+    double literal;
+} line;
+
+typedef struct {
+    const tw_operand *operand;
+    line elements, scale, zero;
+    int64_t index; /* of its row or column */
+} reader;
+
+static line line_of(const job *j, const tw_blockwise *blocks, position at) {
+    if (blocks->tensor < 0)
+        return (line){ .literal = blocks->literal };
+    const tw_type type = j->problem->tensors[blocks->tensor].type;
+    const position block = { at.batch, at.row / blocks->lines, at.column / blocks->lines };
+    return (line){ address_of(j, blocks->tensor, block), type, blocks->terms,
+                   blocks->depth_stride * tw_type_size(type) };
+}
+
+static reader reader_of(const job *j, const tw_operand *operand, position at, int64_t index) {
+    const int nibbles = tw_nibbles_in(j->problem->tensors[operand->tensor].type);
+    const tw_blockwise elements = { operand->tensor,
+                                    .lines = operand->nibbles.axis == TW_ALONG_LINES ? nibbles : 1,
+                                    .terms = operand->nibbles.axis == TW_ALONG_DEPTH ? nibbles : 1,
+                                    .depth_stride = operand->depth_stride };
+    reader r = { operand, line_of(j, &elements, at), .index = index };
+    if (operand->decode == TW_DEQUANTISED) {
+        r.scale = line_of(j, &operand->scale, at);
+        r.zero = line_of(j, &operand->zero, at);
+    }
+    return r;
+}
+
+static tw_value load_term(const line *l, int64_t k) {
+    return tw_load(l->first + (l->terms == 1 ? k : k / l->terms) * l->step, l->type);
+}
+
+static double as_real(tw_value value, tw_type type) { return tw_cast(value, type, TW_F64).real; }
+
+static double real_term(const line *l, int64_t k) {
+    return l->first ? as_real(load_term(l, k), l->type) : l->literal;
+}
+
+static tw_value decode(const reader *r, int64_t k) {
+    const tw_operand *operand = r->operand;
+    tw_value value = load_term(&r->elements, k);
+    if (operand->nibbles.axis != TW_NO_NIBBLES) {
+        const int64_t place = operand->nibbles.axis == TW_ALONG_DEPTH ? k : r->index;
+        const int64_t nibble = (uint32_t)value.integer >> 4 * (place % tw_nibbles_in(r->elements.type)) & 15;
+        value.integer = operand->nibbles.are_signed && nibble >= 8 ? nibble - 16 : nibble;
+    }
+    if (operand->decode != TW_DEQUANTISED)
+        return value;
+    value.real = (as_real(value, r->elements.type) - real_term(&r->zero, k)) * real_term(&r->scale, k);
+    return tw_cast(value, TW_F64, operand->type);
+}
+
 /* Floats are summed in f64 and rounded once, so that the oracle errs less than what it checks. */
 static tw_value sum_product(const job *j, const tw_product *product, position at) {
     const tw_problem *p = j->problem;
-    const tw_type a_type = p->tensors[product->a.tensor].type, b_type = p->tensors[product->b.tensor].type;
-    const char *a = address_of(j, product->a.tensor, at), *b = address_of(j, product->b.tensor, at);
-    const int64_t a_step = product->a.depth_stride * tw_type_size(a_type);
-    const int64_t b_step = product->b.depth_stride * tw_type_size(b_type);
+    const tw_type type = tw_sum_type(p);
+    const reader a = reader_of(j, &product->a, at, at.row), b = reader_of(j, &product->b, at, at.column);
     double real = 0;
     uint64_t integer = 0;
     for (int64_t k = 0; k < p->depth; k++) {
-        const tw_value x = tw_load(a + k * a_step, a_type), y = tw_load(b + k * b_step, b_type);
-        if (tw_is_float(a_type))
+        const tw_value x = decode(&a, k), y = decode(&b, k);
+        if (tw_is_float(type))
             real += x.real * y.real;
         else
             integer += (uint64_t)x.integer * (uint64_t)y.integer;
     }
-    if (tw_is_float(a_type))
-        return tw_cast((tw_value){ .real = real }, TW_F64, tw_sum_type(p));
-    return (tw_value){ .integer = tw_sum_type(p) == TW_I64 ? (int64_t)integer : (int32_t)integer };
+    if (tw_is_float(type))
+        return tw_cast((tw_value){ .real = real }, TW_F64, type);
+    return (tw_value){ .integer = type == TW_I64 ? (int64_t)integer : (int32_t)integer };
 }
 
 static tw_value evaluate(const job *j, const tw_node *node, const tw_value *values, position at) {
