@@ -21,7 +21,8 @@ typedef struct {
     const char *name, *summary;
     tw_status (*perform)(const series *, tw_text *out);
     option_set options;
-    const char *example; /* NULL if it takes no program */
+    const char *example;    /* NULL if it takes no program */
+    const char *last_words; /* of its usage, if any follow the options */
 } command;
 
 static const command commands[] = {
@@ -47,9 +48,9 @@ static const command commands[] = {
       PLANNING_OPTIONS | OPTION(TARGET), "'x @ w.T' x=f16:1..8192x768 w=f16:3072x768:const --target sm_90" },
     { "doctor", "List the devices and libraries found, and how to get the missing ones", doctor_command,
       COMMON_OPTIONS | OPTION(PLUGIN) },
+    { "blas", "Run another program on our gemm, gemv and syrk, and list its calls", blas_command,
+      COMMON_OPTIONS, .last_words = " -- COMMAND [ARGUMENT...]" },
 };
-
-static const char *const future_commands[] = { "blas" };
 
 static const char inputs_help[] =
     "Inputs:\n"
@@ -74,8 +75,8 @@ static void print_overview(tw_text *out) {
 }
 
 static void print_help(tw_text *out, const command *c) {
-    tw_text_printf(out, "%s.\n\nUsage: tilewright %s %s[OPTION...]\n\n", c->summary, c->name,
-                   c->example ? "PROGRAM NAME=VALUE... " : "");
+    tw_text_printf(out, "%s.\n\nUsage: tilewright %s %s[OPTION...]%s\n\n", c->summary, c->name,
+                   c->example ? "PROGRAM NAME=VALUE... " : "", c->last_words ? c->last_words : "");
     if (c->example)
         tw_text_printf(out, "%s\n", inputs_help);
     tw_text_put(out, "Options:\n");
@@ -92,9 +93,6 @@ static tw_status find_command(const request *r, const command **found) {
     for (*found = commands; name && *found < commands + TW_COUNT(commands); ++*found)
         if (strcmp(name, (*found)->name) == 0)
             return TW_OK;
-    for (int i = 0; name && i < TW_COUNT(future_commands); i++)
-        if (strcmp(name, future_commands[i]) == 0)
-            return TW_FAIL(TW_UNSUPPORTED, "'%s' is planned, but is not in version %s", name, tw_version());
     if (name && strcmp(name, "cache") == 0)
         tw_set_error("cache needs an action");
     else if (name)

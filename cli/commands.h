@@ -14,6 +14,8 @@ tw_status cache_prune_command(const series *s, tw_text *out);
 tw_status cache_clear_command(const series *s, tw_text *out);
 tw_status cache_build_command(const series *s, tw_text *out);
 tw_status doctor_command(const series *s, tw_text *out);
+/* Returns only if it fails: otherwise the process ends as the program did. */
+tw_status blas_command(const series *s, tw_text *out);
 
 /* bench, with nothing to compare. */
 tw_status bench_alone(call *c, tw_text *out);

@@ -197,6 +197,8 @@ static tw_status take_word(request *r, const char *word) {
     return TW_OK;
 }
 
+static bool takes_child(const request *r) { return r->command && strcmp(r->command, "blas") == 0; }
+
 tw_status parse_request(char **words, option_set allowed, request *r) {
     int at = 0;
     for (; words[at] && strcmp(words[at], "--") != 0; at++) {
@@ -207,11 +209,14 @@ tw_status parse_request(char **words, option_set allowed, request *r) {
             TW_TRY(take_option(r, id, words, &at));
         else if (looks_like_option(words[at]))
             return TW_FAIL(TW_BAD_VALUE, "unknown option '%s': see --help", words[at]);
+        else if (takes_child(r))
+            break;
         else
             TW_TRY(take_word(r, words[at]));
     }
-    for (at += words[at] != NULL; words[at]; at++)
+    for (at += words[at] && strcmp(words[at], "--") == 0; words[at] && !takes_child(r); at++)
         TW_TRY(take_word(r, words[at]));
+    r->child = takes_child(r) ? words + at : NULL;
     /* Last, since a plug-in that is named after the device may be what adds it. */
     return r->device_name ? tw_parse_device(r->device_name, &r->device) : TW_OK;
 }

@@ -46,6 +46,7 @@ typedef struct {
 
 typedef struct {
     const char *command, *action, *program; /* NULL if the words run out first. Only cache has an action */
+    char **child;                           /* the command that blas runs, with its arguments */
     int input_count, output_count, solver_count;
     const char *inputs[TW_MAX_INPUTS], *outputs[TW_MAX_OUTPUTS];
     solver_option solvers[MAX_SOLVER_OPTIONS];

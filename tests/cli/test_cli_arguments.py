@@ -10,7 +10,7 @@ COMMANDS = ["run", "bench", "explain", "emit", "tune", "doctor"]
 
 def test_help_lists_every_command(tilewright):
     text = tilewright("--help")
-    assert re.findall(r"^  (\w+)  +[A-Z]", text, re.MULTILINE) == COMMANDS
+    assert re.findall(r"^  (\w+)  +[A-Z]", text, re.MULTILINE) == [*COMMANDS, "blas"]
     assert re.findall(r"^  cache (\w+)", text, re.MULTILINE) == ["list", "verify", "prune", "clear", "build"]
 
 
@@ -54,7 +54,7 @@ def test_options_go_anywhere_and_programs_may_start_with_a_dash(tilewright, argu
     [
         ([], "the commands are run, bench"),
         (["walk"], "unknown command 'walk'"),
-        (["blas"], "'blas' is planned"),
+        (["blas"], "blas needs a command"),
         (["run"], "run needs a program"),
         (["doctor", "x"], "doctor takes no arguments"),
         (["run", "x", "x=1", "--chek"], "unknown option '--chek'"),
