@@ -4,7 +4,7 @@
 # make test-all   adds PyTorch, linters, sanitizers and the other builds
 # make test-gpu   the GPU tests, with no network, from what `make test` left in .deps/
 #
-# The tests install what they need into .deps/ and .venv*/, and `make clean-all` removes that again.
+# The tests install what they need into .deps*/ and .venv*/, and `make clean-all` removes that again.
 
 PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -69,6 +69,15 @@ unpack = rm -rf $1 && .venv/bin/python $(PIP_INSTALL) --no-deps --no-compile --t
 	    cp -R *.h *.hpp arch detail layout platform "$(CURDIR)/$(@D)/include/cutlass"
 	rm -rf $(@D)/wheel && touch $@
 
+# Netlib's testers, BLAS and LAPACK, unpacked from Debian's packages. Lists of its own let apt do without root.
+APT = apt-get -qq -o Dir::State::Lists="$$PWD/apt" -o Dir::Cache="$$PWD/apt"
+.deps-netlib/installed:
+	rm -rf $(@D) && mkdir -p $(@D)/apt/partial
+	cd $(@D) && if command -v apt-get >/dev/null; then \
+	    $(APT) update && $(APT) download libblas-test libblas3 liblapack3 libgfortran5 && \
+	    for package in *.deb; do dpkg-deb --extract $$package . || exit; done; fi
+	rm -rf $(@D)/apt $(@D)/*.deb && touch $@
+
 PORTABLE = .deps/python/installed .deps/include/dlpack/dlpack.h .deps/cutlass/installed
 NVRTC = TILEWRIGHT_NVRTC_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/lib" \
         TILEWRIGHT_CUDA_INCLUDE_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/include"
@@ -91,8 +100,9 @@ test: test-build
 
 test-all: lint test test-heavy test-isas test-posix test-sanitized test-install
 
-test-heavy: test-build .venv-all/installed
-	$(NVRTC) $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu'
+test-heavy: test-build .venv-all/installed .deps-netlib/installed
+	$(NVRTC) TILEWRIGHT_NETLIB_DIR="$(CURDIR)/.deps-netlib" \
+	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu'
 
 # `make test` has covered the best instruction set that this machine has.
 LESSER_ISAS = $(if $(shell grep -s -m1 -o -w avx512f /proc/cpuinfo),avx2) portable
@@ -121,6 +131,8 @@ test-install:
 	cd .venv-install && bin/tilewright run 'relu(a @ b)' a=f32:33x17 b=f32:17x9 --check
 	cd .venv-install && bin/python -c \
 	    'import numpy, tilewright; assert tilewright.compile("a @ a")(numpy.ones(3, "f")) == 3'
+	cd .venv-install && bin/tilewright blas -- bin/python -c 'import numpy; numpy.eye(3) @ numpy.eye(3)' 2>&1 | \
+	    grep '^dgemm '
 
 # Uses this machine's own Python, NumPy and PyTorch. The first run of the command fails without a GPU.
 test-gpu:
@@ -132,8 +144,8 @@ test-gpu:
 
 # Linters
 
-C_FILES = $(shell find include src cli python tests examples bench -name '*.[ch]' -o -name '*.cuh')
-TIDY_FILES = $(shell find src cli python -name '*.c')
+C_FILES = $(shell find include src cli blas python tests examples bench -name '*.[ch]' -o -name '*.cuh')
+TIDY_FILES = $(shell find src cli blas python -name '*.c')
 
 lint: test-build .venv-all/installed
 	@.venv-all/bin/clang-format --dry-run --Werror $(C_FILES)
@@ -150,4 +162,4 @@ clean:
 	rm -rf build build-gpu build-posix build-sanitized
 
 clean-all: clean
-	rm -rf .deps .venv .venv-all .venv-install .venv-nvrtc
+	rm -rf .deps .deps-netlib .venv .venv-all .venv-install .venv-nvrtc
