@@ -140,3 +140,9 @@ static inline void fill_matrix(const matrix *m, const tw_tensor *t) {
         tw_store(address_in(t, batch, row, column), m->type, tw_cast(value, TW_F64, m->type));
     }
 }
+
+static inline void copy_matrix(const matrix *m, const tw_tensor *to, const tw_tensor *from) {
+    const size_t size = (size_t)tw_type_size(m->type);
+    FOR_EACH_ELEMENT (m, batch, row, column)
+        memcpy(address_in(to, batch, row, column), address_in(from, batch, row, column), size);
+}

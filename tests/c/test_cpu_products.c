@@ -119,7 +119,7 @@ static void a_sum_of_no_terms_still_has_its_epilogue(void) {
         t.operands[2] = (matrix){ "bias", types->sum, 1, 19 };
         double *expected = result_of(&t, "reference");
         static setup s;
-        set_up(&s, &t, 0);
+        set_up(&s, &t, 0, NULL);
         run_alone(&s, "own");
         check_and_spoil(&s, "own", expected);
         tear_down(&s);
@@ -130,6 +130,8 @@ static void a_sum_of_no_terms_still_has_its_epilogue(void) {
 /* A few lines apart, offsets pass 2^31 elements and 2^32 bytes. Everything between the lines faults. */
 static void lines_far_apart(void) {
     for (const pairing *types = pairings; types < pairings + TW_COUNT(pairings); types += 3) {
+        if (!is_chosen(types->left))
+            continue;
         trial t = plain_product(types, 9, 10, 11);
         double *expected = result_of(&t, "reference");
         t.result.padding = t.operands[0].padding = t.operands[1].padding = INT64_C(1) << 29;
@@ -144,22 +146,10 @@ static void a_column_of_a_wide_matrix(void) {
     check_against_reference(t);
 }
 
-/* The rows of a tall product again, a few at a time. */
-static void check_invariance(trial t) {
-    static const int64_t parts[][2] = { { 0, 1 }, { 3, 2 }, { 7, 5 }, { 10, 17 } }; /* first row, and rows */
-    t.is_invariant = true;
-    t.operands[0].values = FRACTIONS;
-    double *all = result_of(&t, "own");
-    for (int i = 0; i < TW_COUNT(parts); i++) {
-        t.operands[0].first_row = parts[i][0];
-        t.result.rows = t.operands[0].rows = parts[i][1];
-        check_arrangements(&t, all + parts[i][0] * t.result.columns);
-    }
-    free(all);
-}
-
 static void invariant_rows_do_not_depend_on_their_company(void) {
-    static const shape shapes[] = { { 40, 1, 2501 }, { 40, 9, 1101 }, { 40, 70, 67 } };
+    static const shape shapes[] = { { INVARIANT_ROWS, 1, 2501 },
+                                    { INVARIANT_ROWS, 9, 1101 },
+                                    { INVARIANT_ROWS, 70, 67 } };
     FOR_EACH_PAIRING (types)
         for (const shape *s = shapes; s < shapes + TW_COUNT(shapes) && tw_is_float(types->sum); s++) {
             trial t = plain_product(types, s->m, s->n, s->k);

@@ -69,14 +69,18 @@ static inline void list_candidates(setup *s) {
     tw_program_free(program);
 }
 
-static inline void set_up(setup *s, const trial *t, int arrangement) {
+/* Copying the values of an `original`, if there is one, is quicker than making them again. */
+static inline void set_up(setup *s, const trial *t, int arrangement, const setup *original) {
     s->trial = t;
     s->arrangement = arrangement;
     s->operand_count = s->input_count = 0;
     for (int i = 0; i < MOST_OPERANDS && t->operands[i].name; i++) {
         s->operands[s->operand_count++] =
             place_for(s, &t->operands[i], i ? WEIGHTS_BY_COLUMNS : LEFT_BY_COLUMNS);
-        fill_matrix(&t->operands[i], &s->operands[i].tensor);
+        if (original)
+            copy_matrix(&t->operands[i], &s->operands[i].tensor, &original->operands[i].tensor);
+        else
+            fill_matrix(&t->operands[i], &s->operands[i].tensor);
         if (i > 0 && arrangement & CONSTANT_WEIGHTS)
             s->constants[i - 1] = (tw_constant){ t->operands[i].name, s->operands[i].tensor };
         else
@@ -114,7 +118,7 @@ static inline void run_alone(const setup *s, const char *solver) {
 /* The result's elements in order, for free. */
 static inline double *result_of(const trial *t, const char *solver) {
     static setup s;
-    set_up(&s, t, 0);
+    set_up(&s, t, 0, NULL);
     run_alone(&s, solver);
     double *values = malloc(s.result.memory.bytes * sizeof *values), *next = values;
     CHECK(values);
@@ -149,9 +153,9 @@ static inline void check_and_spoil(const setup *s, const char *solver, const dou
                    described(s, solver));
 }
 
-static inline void check_arrangement(const trial *t, int arrangement, const double *expected) {
+static inline void check_arrangement(const setup *original, int arrangement, const double *expected) {
     static setup s;
-    set_up(&s, t, arrangement);
+    set_up(&s, original->trial, arrangement, original);
     list_candidates(&s);
     for (int i = 0; i < s.candidate_count; i++) {
         char solver[NAME_BYTES + sizeof ",own"]; /* another kernel may have no such candidate */
@@ -165,17 +169,36 @@ static inline void check_arrangement(const trial *t, int arrangement, const doub
 /* A result by columns turns the product round, so it takes only one turn in four. */
 static inline void check_arrangements(const trial *t, const double *expected) {
     static uint64_t turn;
+    static setup original;
+    set_up(&original, t, 0, NULL);
     for (int basic = 0; basic < BASIC_ARRANGEMENTS; basic++) {
         const uint64_t bits = scrambled(turn++);
         const int others = (int)(bits & (PADDED | GUARDED_START | HOSTS_POOL));
-        check_arrangement(t, basic | others | (bits % 4 ? 0 : RESULT_BY_COLUMNS), expected);
+        check_arrangement(&original, basic | others | (bits % 4 ? 0 : RESULT_BY_COLUMNS), expected);
     }
+    tear_down(&original);
 }
 
 static inline void check_against_reference(trial t) {
     double *expected = result_of(&t, "reference");
     check_arrangements(&t, expected);
     free(expected);
+}
+
+enum { INVARIANT_ROWS = 30 };
+
+/* Computes the rows of a product with INVARIANT_ROWS again, a few at a time. */
+static inline void check_invariance(trial t) {
+    static const int64_t parts[][2] = { { 0, 1 }, { 3, 2 }, { 7, 5 }, { 10, 17 } }; /* first row, and rows */
+    t.is_invariant = true;
+    t.operands[0].values = FRACTIONS;
+    double *all = result_of(&t, "own");
+    for (int i = 0; i < TW_COUNT(parts); i++) {
+        t.operands[0].first_row = parts[i][0];
+        t.result.rows = t.operands[0].rows = parts[i][1];
+        check_arrangements(&t, all + parts[i][0] * t.result.columns);
+    }
+    free(all);
 }
 
 /* Operands' types, and the type that their product is summed in. */
@@ -190,8 +213,18 @@ static const pairing pairings[] = {
     { TW_U8, TW_U8, TW_I32 },
 };
 
-#define FOR_EACH_PAIRING(types) \
-    for (const pairing *types = pairings; types < pairings + TW_COUNT(pairings); types++)
+/* TEST_TYPES may list the left operands' types to be tried, as in "i8 u8", since emulation is slow. */
+static inline bool is_chosen(tw_type type) {
+    const char *list = getenv("TEST_TYPES"), *name = tw_type_name(type);
+    for (const char *at = list; at && (at = strstr(at, name)); at++)
+        if (at == list || at[-1] == ' ')
+            return true;
+    return !list;
+}
+
+#define FOR_EACH_PAIRING(types)                                                           \
+    for (const pairing *types = pairings; types < pairings + TW_COUNT(pairings); types++) \
+        if (is_chosen(types->left))
 
 /* Its sums are exact, up to a depth of 5500. Integers have their whole range, and so has one of two floats.
  */
