@@ -2,9 +2,6 @@
 #pragma once
 #include "matrix.h"
 
-/* A triangle includes the diagonal. */
-typedef enum { WHOLE, UPPER_TRIANGLE, LOWER_TRIANGLE } part;
-
 /* c = beta * c. These two take the product by value, so that their stores cannot alias it. */
 void scale(product p, part which);
 

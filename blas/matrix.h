@@ -4,6 +4,10 @@
 #include "base/common.h"
 #include "tilewright.h"
 
+/* For all that is between an exported name and a small product's kernel: the calls would cost as much as it.
+ */
+#define INLINE static inline __attribute__((always_inline))
+
 /* Strides count elements. Only a vector's can be negative. */
 typedef struct {
     char *data;
@@ -17,15 +21,16 @@ typedef struct {
     matrix a, b, c;
 } product;
 
-static inline bool has_terms(const product *p) { return p->alpha != 0 && p->a.columns > 0; }
+/* Of c. A triangle includes the diagonal. */
+typedef enum { WHOLE, UPPER_TRIANGLE, LOWER_TRIANGLE } part;
 
-static inline int64_t size_of(tw_type type) { return type == TW_F32 ? sizeof(float) : sizeof(double); }
+INLINE int64_t size_of(tw_type type) { return type == TW_F32 ? sizeof(float) : sizeof(double); }
 
-static inline char *address_in(matrix m, tw_type type, int64_t row, int64_t column) {
+INLINE char *address_in(matrix m, tw_type type, int64_t row, int64_t column) {
     return m.data + (row * m.row_stride + column * m.column_stride) * size_of(type);
 }
 
-static inline matrix transposed(matrix m) {
+INLINE matrix transposed(matrix m) {
     return (matrix){ m.data, m.columns, m.rows, m.column_stride, m.row_stride };
 }
 

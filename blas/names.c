@@ -1,6 +1,5 @@
 /* Every exported name: each routine, for each type, under each naming. */
 #include "routines.h"
-#include "xerbla.h"
 
 /* The prefix, the suffix, the integers, and the least leading dimension. The scipy_ names are those of the
  * OpenBLAS in PyPI's SciPy and NumPy, whose gemm lets an empty matrix have 0 there. SciPy relies on that. */
@@ -74,18 +73,18 @@ typedef const unsigned char *letter;
  * BLAS library's, or else to NULL. */
 #define FORTRAN(prefix, suffix, integer, least_leading)                                       \
     __attribute__((weak)) void prefix##xerbla##suffix(const char *, const integer *, size_t); \
-    static bool tell_##prefix##xerbla##suffix(const char *routine, int position) {            \
+    static bool tell_##prefix##xerbla##suffix(const char *name, int position) {               \
         if (prefix##xerbla##suffix)                                                           \
-            prefix##xerbla##suffix(routine, &(integer){ position }, FORTRAN_NAME_LENGTH);     \
+            prefix##xerbla##suffix(name, &(integer){ position }, FORTRAN_NAME_LENGTH);        \
         return prefix##xerbla##suffix != NULL;                                                \
     }                                                                                         \
     FOR_BOTH_TYPES(FORTRAN_ROUTINES, prefix, suffix, integer, least_leading, tell_##prefix##xerbla##suffix)
 
 #define CBLAS(prefix, suffix, integer, least_leading)                                                     \
     __attribute__((weak)) void prefix##xerbla##suffix(integer, const char *, const char *, ...);          \
-    static bool tell_##prefix##xerbla##suffix(const char *routine, int position) {                        \
+    static bool tell_##prefix##xerbla##suffix(const char *name, int position) {                           \
         if (prefix##xerbla##suffix)                                                                       \
-            prefix##xerbla##suffix(position, routine, "");                                                \
+            prefix##xerbla##suffix(position, name, "");                                                   \
         return prefix##xerbla##suffix != NULL;                                                            \
     }                                                                                                     \
     FOR_BOTH_TYPES(CBLAS_ROUTINES, prefix, suffix, integer, least_leading, tell_##prefix##xerbla##suffix, \

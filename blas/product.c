@@ -4,9 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "ir/tensor.h"
 #include "loops.h"
 #include "programs.h"
+
+enum { DIAGONAL_BLOCK = 64 }; /* its sums take 32 KiB of the caller's stack */
 
 /* Nothing else can tell the user why the program has become slow. */
 static void multiply_after_failure(const product *p) {
@@ -16,64 +17,59 @@ static void multiply_after_failure(const product *p) {
     multiply_by_loops(p);
 }
 
-void multiply_apart(const product *p) {
-    /* Small products can bypass planning here. */
-    if (run_program(p) != TW_OK)
+/* The product has elements and terms, and its c overlaps neither a nor b. */
+static void multiply_whole(const product *p) {
+    if (!multiply_if_small(p) && run_program(p) != TW_OK)
         multiply_after_failure(p);
 }
 
-/* The addresses of a matrix's lowest and highest elements. */
-typedef struct {
-    uintptr_t lowest, highest;
-} bounds;
-
-static inline bounds bounds_of(const matrix *m, tw_type type) {
-    const uintptr_t first = (uintptr_t)m->data,
-                    last = (uintptr_t)address_in(*m, type, m->rows - 1, m->columns - 1);
-    return first < last ? (bounds){ first, last } : (bounds){ last, first };
+static product block_of(const product *p, int64_t row, int64_t rows, int64_t column, int64_t columns) {
+    product block = *p;
+    block.a.data = address_in(p->a, p->type, row, 0);
+    block.b.data = address_in(p->b, p->type, 0, column);
+    block.c.data = address_in(p->c, p->type, row, column);
+    block.a.rows = block.c.rows = rows;
+    block.b.columns = block.c.columns = columns;
+    return block;
 }
 
-static inline bool lie_apart(bounds a, bounds b) { return a.highest < b.lowest || b.highest < a.lowest; }
+/* Not inlined, so that the recursion does not hold a buffer at each level. */
+static __attribute__((noinline)) void multiply_on_diagonal(const product *p, part which) {
+    _Alignas(64) char buffer[sizeof(double) * DIAGONAL_BLOCK * DIAGONAL_BLOCK];
+    const matrix sums = { buffer, p->c.rows, p->c.columns, p->c.columns, 1 };
+    multiply_whole(&(product){ p->type, .alpha = 1, .beta = 0, p->a, p->b, sums });
+    add_sums(*p, sums, which);
+}
 
-static void *move_from_under(matrix *operand, const product *p) {
-    const tw_tensor from = tensor_of(*operand, p->type), c = tensor_of(p->c, p->type);
-    if (!tw_tensors_overlap(&from, &c))
-        return NULL;
-    const int64_t rows = operand->rows, columns = operand->columns;
-    char *copy = malloc((size_t)(rows * columns * size_of(p->type)));
-    if (copy) { /* otherwise the program refuses the overlap, and the loops work in place, as the reference's
-                   do */
-        *operand = (matrix){ copy, rows, columns, columns, 1 };
-        const tw_tensor to = tensor_of(*operand, p->type);
-        tw_tensor_copy(&to, &from);
+/* A triangle is a rectangle between two triangles of half its size. So most of the work is in a few large
+ * products, and only the small blocks on the diagonal are computed whole. */
+static void multiply_triangle(const product *p, part which) {
+    if (p->c.rows <= DIAGONAL_BLOCK) {
+        multiply_on_diagonal(p, which);
+        return;
     }
-    return copy;
+    const int64_t first = tw_round_up(p->c.rows / 2, DIAGONAL_BLOCK), second = p->c.rows - first;
+    const product top = block_of(p, 0, first, 0, first), bottom = block_of(p, first, second, first, second);
+    const product rectangle =
+        which == UPPER_TRIANGLE ? block_of(p, 0, first, first, second) : block_of(p, first, second, 0, first);
+    multiply_triangle(&top, which);
+    multiply_whole(&rectangle);
+    multiply_triangle(&bottom, which);
 }
 
-/* BLAS forbids overlap, but libraries that pack their operands first have let callers get away with it. */
-void move_apart(product *p, void *copies[2]) {
-    copies[0] = move_from_under(&p->a, p);
-    copies[1] = move_from_under(&p->b, p);
-}
-
-static __attribute__((noinline)) void multiply_interleaved(product p) {
-    void *copies[2];
-    move_apart(&p, copies);
-    multiply_apart(&p);
-    free(copies[0]);
-    free(copies[1]);
-}
-
-void multiply(const product *p) {
-    if (p->c.rows == 0 || p->c.columns == 0)
+void multiply_part(const product *p, part which) {
+    if (!has_elements(p))
         return;
     if (!has_terms(p)) {
-        scale(*p, WHOLE);
+        scale(*p, which);
         return;
     }
-    const bounds c = bounds_of(&p->c, p->type);
-    if (lie_apart(c, bounds_of(&p->a, p->type)) && lie_apart(c, bounds_of(&p->b, p->type)))
-        multiply_apart(p);
+    product apart = *p;
+    void *a = move_from_under(&p->c, &apart.a, p->type), *b = move_from_under(&p->c, &apart.b, p->type);
+    if (which == WHOLE)
+        multiply_whole(&apart);
     else
-        multiply_interleaved(*p);
+        multiply_triangle(&apart, which);
+    free(a);
+    free(b);
 }

@@ -1,11 +1,21 @@
 /* Computes products. BLAS cannot return an error, so nothing here fails. */
 #pragma once
-#include "matrix.h"
+#include "overlap.h"
 
-void multiply(const product *p);
+/* For any product. A triangle takes about half the work of the whole, and the rest of c is neither read nor
+ * written. */
+void multiply_part(const product *p, part which);
 
-/* As multiply, for a product that has elements and terms, and whose c overlaps neither a nor b. */
-void multiply_apart(const product *p);
+/* SMALL PRODUCTS BYPASS PLANNING HERE. False, with nothing written, if it is not one. The product has
+ * elements and terms, and its c overlaps neither a nor b. */
+INLINE bool multiply_if_small(const product *p) { return false; }
 
-/* Moves each operand that overlaps c to memory of its own, which `copies` receives, for free(). */
-void move_apart(product *p, void *copies[2]);
+INLINE bool has_elements(const product *p) { return p->c.rows > 0 && p->c.columns > 0; }
+INLINE bool has_terms(const product *p) { return p->alpha != 0 && p->a.columns > 0; }
+
+/* The whole, with a short cut for the usual small product. */
+INLINE void multiply(const product *p) {
+    if (!has_elements(p) || !has_terms(p) || !lie_apart(&p->c, &p->a, p->type) ||
+        !lie_apart(&p->c, &p->b, p->type) || !multiply_if_small(p))
+        multiply_part(p, WHOLE);
+}

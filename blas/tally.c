@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/settings.h"
 
@@ -56,11 +57,14 @@ static tally_row *find_row(const call_shape *shape) {
     return &shared_tally->overflow;
 }
 
-void count_call(const call_shape *shape, double start_s) {
-    const int64_t nanoseconds = (int64_t)(1e9 * (tw_now_s() - start_s));
+stopwatch start_call(const call_shape *shape) {
     tally_row *row = find_row(shape);
     if (row->calls == 0) /* not only by the one that took the row, which may have been killed since */
         row->shape = *shape;
-    row->nanoseconds += nanoseconds;
-    row->calls++;
+    return (stopwatch){ row, tw_now_s() };
+}
+
+void count_call(stopwatch watch) {
+    watch.row->nanoseconds += (int64_t)(1e9 * (tw_now_s() - watch.start_s));
+    watch.row->calls++;
 }

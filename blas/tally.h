@@ -1,15 +1,12 @@
 /* The count of calls by shape. `tilewright blas` makes a file of one `tally`, and every process under it maps
  * that file and adds to it. So nothing is left to do at exit, and no lock can die with its holder. */
 #pragma once
-#include "base/clock.h"
-#include "base/common.h"
+#include "entry.h"
 
 #define TALLY_SETTING "TILEWRIGHT_BLAS_TALLY"
 #define TALLY_MARK UINT64_C(0x7477626c61730001) /* raise it when the layout changes */
 
 enum { TALLY_ROWS = 1 << 16 };
-
-typedef enum { GEMM, GEMV, SYRK } routine;
 
 /* As the caller gave it. It has no padding, so that equal shapes have equal bytes. */
 typedef struct {
@@ -36,5 +33,13 @@ typedef struct {
 /* NULL unless the process is under `tilewright blas`. */
 extern __attribute__((visibility("hidden"))) tally *shared_tally;
 
-static inline double start_of_call(void) { return shared_tally ? tw_now_s() : 0; }
-void count_call(const call_shape *shape, double start_s);
+typedef struct {
+    tally_row *row; /* NULL if calls are not counted */
+    double start_s;
+} stopwatch;
+
+/* Takes a call_shape's fields, and evaluates them only if calls are counted. */
+#define START_CALL(...) (shared_tally ? start_call(&(call_shape){ __VA_ARGS__ }) : (stopwatch){ NULL })
+
+__attribute__((cold)) stopwatch start_call(const call_shape *shape);
+__attribute__((cold)) void count_call(stopwatch watch);

@@ -47,10 +47,7 @@ static void summarise(const tally *counts, summary *s) {
 
 static shown show_routine(const call_shape *shape) {
     shown s;
-    snprintf(s.text, sizeof s.text, "%c%s", shape->type == TW_F32 ? 's' : 'd',
-             shape->routine == GEMM   ? "gemm"
-             : shape->routine == GEMV ? "gemv"
-                                      : "syrk");
+    snprintf(s.text, sizeof s.text, "%c%s", letter_of_type(shape->type), name_of_routine(shape->routine));
     return s;
 }
 
@@ -116,10 +113,9 @@ static void explain_silence(int64_t programs, tw_text *out) {
                     "The library was never loaded: the program may be linked statically, be set-user-ID, "
                     "or be for another architecture.\n");
     else
-        tw_text_put(out,
-                    "The library was loaded, but takes only gemm, gemv and syrk, of f32 and f64. The program "
-                    "may use none of these, have its BLAS linked in (as PyPI's PyTorch has), look it up with "
-                    "dlsym, or clear the environment of its children.\n");
+        tw_text_put(out, "The library was loaded, but takes only gemm, gemv and syrk, of f32 and f64. The "
+                         "program may use none of these, have its BLAS linked in, look it up with dlsym, or "
+                         "clear the environment of its children.\n");
 }
 
 tw_status report_blas_calls(const tally *counts, bool as_json, tw_text *out) {

@@ -128,9 +128,29 @@ static void a_fork_may_come_in_the_middle_of_a_call(void) {
     CHECK_EQUAL(mistakes, 0);
 }
 
+/* The steps of an LU factorisation, whose operands interleave with their result. */
+static void update_trailing_block(float *matrix, int done) {
+    const int rest = SIZE - done;
+    float *below = matrix + done, *right = matrix + done * SIZE, *trailing = right + done;
+    cblas_sgemm(COLUMNS, PLAIN, PLAIN, rest, rest, done, -1, below, SIZE, right, SIZE, 1, trailing, SIZE);
+    cblas_ssyrk(COLUMNS, UPPER, TRANSPOSE, rest, done, -1, right, SIZE, 1, trailing, SIZE);
+    cblas_sgemv(COLUMNS, TRANSPOSE, done, rest, -1, right, SIZE, below, SIZE, 1, trailing + 1, SIZE);
+}
+
+static void disjoint_blocks_of_one_matrix_are_not_copied(void) {
+    for (int done = 1; done < SIZE - 1; done += 49) {
+        update_trailing_block(callers[0].a, done);
+        allowance = 0;
+        update_trailing_block(callers[0].a, done);
+        allowance = -1;
+        CHECK_EQUAL(refusals, 0);
+    }
+}
+
 int main(void) {
     RUN(memory_may_run_out_at_any_request);
     RUN(threads_with_small_stacks_race_from_the_first_call);
     RUN(a_fork_may_come_in_the_middle_of_a_call);
+    RUN(disjoint_blocks_of_one_matrix_are_not_copied);
     return finish();
 }
