@@ -92,7 +92,8 @@ tw_status describe_call(call *c) {
     TW_TRY(compile_for(c, c->placed, &r->options, v));
     TW_TRY(tw_infer(v->program, v->inputs, v->input_count, v->outputs, v->output_count));
     for (int i = 0; i < v->output_count; i++) {
-        c->results[i] = moved_to((tw_device_id){ TW_CPU }, v->outputs[i]);
+        c->fetched[i] = moved_to((tw_device_id){ TW_CPU }, v->outputs[i]);
+        c->results[i] = tw_dense(NULL, v->outputs[i].type, v->outputs[i].rank, v->outputs[i].sizes);
         v->outputs[i].device = r->device;
     }
     return TW_OK;
@@ -130,7 +131,10 @@ tw_status load_call(call *c) {
     }
     for (int i = 0; i < c->graph.result_count; i++) {
         TW_TRY(allocate_tensor(&c->results[i], &c->arena));
-        TW_TRY(place(c, &c->results[i], &c->on_device.outputs[i]));
+        c->fetched[i].data = c->results[i].data;
+        if (!tw_tensors_coincide(&c->fetched[i], &c->results[i]))
+            TW_TRY(allocate_tensor(&c->fetched[i], &c->arena));
+        TW_TRY(place(c, &c->fetched[i], &c->on_device.outputs[i]));
     }
     TW_TRY(device->finish(device, NULL));
     return compile_for(c, c->placed, &c->request->options, &c->on_device); /* now the constants have data */
@@ -138,14 +142,18 @@ tw_status load_call(call *c) {
 
 tw_status fetch_results(call *c) {
     for (int i = 0; i < c->graph.result_count; i++)
-        TW_TRY(transfer(c, &c->results[i], &c->on_device.outputs[i]));
-    return c->device->finish(c->device, NULL);
+        TW_TRY(transfer(c, &c->fetched[i], &c->on_device.outputs[i]));
+    TW_TRY(c->device->finish(c->device, NULL));
+    for (int i = 0; i < c->graph.result_count; i++)
+        if (c->fetched[i].data != c->results[i].data)
+            tw_tensor_copy(&c->results[i], &c->fetched[i]);
+    return TW_OK;
 }
 
 tw_status spoil_results(call *c) {
     for (int i = 0; i < c->graph.result_count; i++) {
-        memset(c->results[i].data, 0xFF, (size_t)bytes_of(&c->results[i]));
-        TW_TRY(transfer(c, &c->on_device.outputs[i], &c->results[i]));
+        memset(c->fetched[i].data, 0xFF, (size_t)bytes_of(&c->fetched[i]));
+        TW_TRY(transfer(c, &c->on_device.outputs[i], &c->fetched[i]));
     }
     return c->device->finish(c->device, NULL);
 }

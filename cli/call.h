@@ -18,7 +18,8 @@ typedef struct {
     tw_arena arena;    /* holds the host's tensors */
     tw_graph graph;
     input inputs[TW_MAX_INPUTS];       /* by the graph's inputs, constants included */
-    tw_tensor results[TW_MAX_OUTPUTS]; /* on the host */
+    tw_tensor results[TW_MAX_OUTPUTS]; /* on the host, and row-major */
+    tw_tensor fetched[TW_MAX_OUTPUTS]; /* the same memory, unless the outputs are channels last */
     tw_tensor placed[TW_MAX_INPUTS];   /* the inputs, on the device */
     invocation on_device;
 

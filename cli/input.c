@@ -122,18 +122,12 @@ static tw_status describe_value(input *in, char *value) {
     return TW_OK;
 }
 
-/* The axes stay N, C, ..., and C becomes the one that is contiguous in memory. */
 static tw_status put_channels_last(tw_tensor *tensor) {
     if (tensor->rank < 3)
         return TW_FAIL(TW_BAD_VALUE, ":nhwc needs axes N, C and at least one more, but this has %d",
                        tensor->rank);
-    int64_t stride = tw_max(tensor->sizes[1], 1);
-    for (int axis = tensor->rank - 1; axis > 1; axis--) {
-        tensor->strides[axis] = stride;
-        stride *= tw_max(tensor->sizes[axis], 1);
-    }
-    tensor->strides[0] = stride;
-    tensor->strides[1] = 1;
+    *tensor = tw_dense(NULL, tensor->type, tensor->rank, tensor->sizes);
+    tw_put_channels_last(tensor);
     return TW_OK;
 }
 

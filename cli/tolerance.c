@@ -22,7 +22,8 @@ double ulp_at(double magnitude, tw_type type) {
 /* Each of a sum's steps rounds, and the errors add up as a random walk does. */
 static double product_error(const tw_term *product, tw_math math) {
     const tw_term *left = product->args[0];
-    const double depth = (double)left->shape.sizes[left->shape.rank - 1];
+    const double depth = (double)(product->window ? tw_window_depth(product->window)
+                                                  : left->shape.sizes[left->shape.rank - 1]);
     const bool is_short = math == TW_MATH_FAST && tw_is_fp8(left->type);
     const double step = is_short ? SHORT_ACCUMULATOR_EPSILON : floats[tw_wide(product->type)].epsilon;
     return 2 * step * sqrt(depth) + (math != TW_MATH_EXACT && left->type == TW_F32 ? 4 * TF32_EPSILON : 0);

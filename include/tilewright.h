@@ -139,7 +139,8 @@ TW_API int tw_input_count(const tw_program *program);
 TW_API const char *tw_input_name(const tw_program *program, int index);
 TW_API int tw_output_count(const tw_program *program);
 
-/* Describes the outputs that these inputs give, as dense tensors with no data. Reads no data. */
+/* Describes the outputs that these inputs give, as dense tensors with no data: row-major, or channels last
+ * where a convolution's input is. Reads no data. */
 TW_API tw_status tw_infer(const tw_program *program, const tw_tensor *inputs, int input_count,
                           tw_tensor *outputs, int output_count);
 

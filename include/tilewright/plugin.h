@@ -76,6 +76,33 @@ typedef struct {
     tw_operand a, b;
 } tw_product;
 
+/* One spatial axis of a convolution. Tap t of output o reads the input at o * stride - padding + t *
+ * dilation, or zero where that is outside it. */
+typedef struct {
+    int64_t input, output, taps; /* sizes */
+    int64_t stride, dilation, padding;
+    int64_t input_stride, filter_stride; /* in elements; zero along a size of one */
+} tw_window_axis;
+
+enum { TW_WINDOW_AXES = 3 };
+
+/* How a convolution is a product. It is the problem's only one; `a` is the input, and TW_WINDOWED, and `b` is
+ * the filter. Row i is (image, output along each axis), and term k is (tap along each axis, channel), both in
+ * row-major order. The columns are a group's output channels. From each tensor's start in its batch:
+ *
+ *     a[i, k] is at image * image_stride + sum of position * input_stride + channel * a.depth_stride
+ *     b[k, j] is at j * its column stride + sum of tap * filter_stride + channel * b.depth_stride
+ *
+ * So `a` has no row stride, and with one channel neither has a depth stride. The batch axes are the images,
+ * unless the rows hold them all, and then the groups, unless there is one. `a` is as stored. `b` has no
+ * nibbles, and any scale and zero are the same along the depth, with blocks of one line. */
+typedef struct {
+    int64_t rank;             /* the last so many axes are the program's; those before have sizes of one */
+    int64_t groups, channels; /* the input's channels in one group */
+    int64_t image_stride;
+    tw_window_axis axes[TW_WINDOW_AXES];
+} tw_window;
+
 /* One value, held in the wide form of `type`. An operation's arguments share one wide type, a `where`'s
  * condition aside. A store rounds its argument to its tensor's type, as a cast does. */
 typedef struct {
@@ -99,6 +126,7 @@ typedef struct {
     int64_t extents[TW_MAX_RANK], depth;
     int product_count, tensor_count, node_count;
     tw_product products[TW_MAX_PRODUCTS]; /* two products have the same `a`, and `b`s that are stored alike */
+    tw_window window;                     /* all zero, unless `a` is windowed */
     const tw_tensor_info *tensors;
     const tw_node *nodes;
     uint32_t reduced_axes; /* a bit for each axis that the epilogue reduces: none yet */

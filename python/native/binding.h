@@ -88,6 +88,7 @@ tensor_library *default_library(void);
 
 /* A dense tensor with the type and sizes of `like`, on `device`. */
 PyObject *make_tensor(tensor_library *library, const tw_tensor *like, tw_device_id device);
+bool has_channels_last(const tw_tensor *dense);
 bool find_stream(tensor_library *library, tw_device_id device, void **stream);
 
 /* tensor.c */

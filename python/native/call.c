@@ -55,9 +55,13 @@ static bool prepare_with_new_results(call *c) {
     TRY(prepare(c, NULL));
     for (int i = 0; i < o->program->output_count; i++)
         TRY(add_result(c, i, tw_plan_output(c->plan, i)));
-    /* With no tensor among the inputs, the plan expects results on the program's device. */
+    /* With no tensor among the inputs, the plan expects results on the program's device. And some libraries
+     * make only row-major tensors. */
     const tw_tensor *results = o->tensors + o->program->input_count;
-    return results->device.kind == tw_plan_output(c->plan, 0)->device.kind || prepare(c, results);
+    bool are_as_planned = results->device.kind == tw_plan_output(c->plan, 0)->device.kind;
+    for (int i = 0; i < o->program->output_count; i++)
+        are_as_planned &= has_channels_last(&results[i]) == has_channels_last(tw_plan_output(c->plan, i));
+    return are_as_planned || prepare(c, results);
 }
 
 static bool borrow_workspace(call *c, tw_context *context) {

@@ -74,18 +74,26 @@ tensor_library *default_library(void) {
     return discard(library) ? (tensor_library *)library : NULL;
 }
 
+bool has_channels_last(const tw_tensor *dense) {
+    for (int axis = 2; axis < dense->rank; axis++)
+        if (dense->sizes[axis] > 1)
+            return dense->sizes[1] > 1 && dense->strides[1] == 1;
+    return false;
+}
+
 static bool fill_request(PyObject *request, const tw_tensor *like, tw_device_id device) {
     TRY(set_item(request, 0, PyLong_FromLong(like->type)));
     TRY(set_item(request, 1, device.kind == TW_CUDA ? PyLong_FromLong(device.index) : Py_NewRef(Py_None)));
+    TRY(set_item(request, 2, PyBool_FromLong(has_channels_last(like))));
     for (int i = 0; i < like->rank; i++)
-        TRY(set_item(request, 2 + i, PyLong_FromLongLong(like->sizes[i])));
+        TRY(set_item(request, 3 + i, PyLong_FromLongLong(like->sizes[i])));
     return true;
 }
 
-/* library.maker(type, gpu, *sizes) */
+/* library.maker(type, gpu, channels_last, *sizes) */
 static PyObject *find_maker(tensor_library *library, const tw_tensor *like, tw_device_id device) {
     PyObject *method = PyObject_GetAttr((PyObject *)library, words.maker);
-    PyObject *request = method ? PyTuple_New(2 + like->rank) : NULL;
+    PyObject *request = method ? PyTuple_New(3 + like->rank) : NULL;
     PyObject *maker =
         request && fill_request(request, like, device) ? PyObject_Call(method, request, NULL) : NULL;
     Py_XDECREF(request);

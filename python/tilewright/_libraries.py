@@ -38,8 +38,15 @@ class Library(_core.Library):
         super().__init__(access, **facts)
         self.maker = functools.lru_cache(maxsize=1024)(self._maker)
 
-    def _maker(self, type_index: int, gpu: int | None, *sizes: int) -> Maker:
-        return self.maker_for(list(TYPES)[type_index], gpu, sizes)
+    def _maker(self, type_index: int, gpu: int | None, channels_last: bool, *sizes: int) -> Maker:
+        maker_for = self.channels_last_maker_for if channels_last else self.maker_for
+        return maker_for(list(TYPES)[type_index], gpu, sizes)
+
+    def channels_last_maker_for(self, element: str, gpu: int | None, sizes: Sizes) -> Maker:
+        """As `maker_for`, with axis 1 last in memory."""
+        make = self.maker_for(element, gpu, (sizes[0], *sizes[2:], sizes[1]))
+        axes = (0, len(sizes) - 1, *range(1, len(sizes) - 1))
+        return lambda: make().transpose(axes)
 
     def maker_for(self, element: str, gpu: int | None, sizes: Sizes) -> Maker:
         """A function that makes dense, uninitialised tensors, on the CPU if `gpu` is None."""
@@ -108,9 +115,15 @@ class PyTorch(Library):
         self.torch = torch
 
     def maker_for(self, element: str, gpu: int | None, sizes: Sizes) -> Maker:
+        return self._strided_maker(element, gpu, sizes, _dense_strides(sizes))
+
+    def channels_last_maker_for(self, element: str, gpu: int | None, sizes: Sizes) -> Maker:
+        image, *spatial, channel = _dense_strides((sizes[0], *sizes[2:], sizes[1]))
+        return self._strided_maker(element, gpu, sizes, (image, channel, *spatial))
+
+    def _strided_maker(self, element: str, gpu: int | None, sizes: Sizes, strides: Sizes) -> Maker:
         torch = self.torch
         dtype = getattr(torch, TYPES[element])
-        strides = tuple(math.prod(max(size, 1) for size in sizes[axis + 1 :]) for axis in range(len(sizes)))
         device = torch.device("cpu") if gpu is None else torch.device("cuda", gpu)
         public = functools.partial(torch.empty_strided, sizes, strides, dtype=dtype, device=device)
         # What Inductor's own code calls. It is a microsecond quicker, but knows only the current GPU.
@@ -191,6 +204,8 @@ class Jax(Library):
 
         return make
 
+    channels_last_maker_for = maker_for  # its arrays are always row-major
+
     def stream(self, gpu: int) -> int:
         return int(self._device(gpu).get_stream_for_external_ready_events())
 
@@ -202,6 +217,10 @@ class Jax(Library):
         if gpu is None:
             return self.jax.local_devices(backend="cpu")[0]
         return next(d for d in self.jax.local_devices(backend="cuda") if d.local_hardware_id == gpu)
+
+
+def _dense_strides(sizes: Sizes) -> Sizes:
+    return tuple(math.prod(max(size, 1) for size in sizes[axis + 1 :]) for axis in range(len(sizes)))
 
 
 def _check_numpy_result(library: str, element: str) -> None:

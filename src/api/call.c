@@ -4,6 +4,7 @@
 
 #include "api/backends.h"
 #include "api/transfer.h"
+#include "ir/memory_format.h"
 
 const char *tw_tensor_name(const tw_call *c, int tensor) {
     const tw_graph *graph = &c->program->graph;
@@ -41,6 +42,8 @@ void tw_describe_default_outputs(const tw_call *c, tw_tensor *outputs) {
     for (int i = 0; i < c->program->graph.result_count; i++) {
         const tw_term *result = c->bound.results[i];
         outputs[i] = tw_dense(NULL, result->type, (int)result->shape.rank, result->shape.sizes);
+        if (result->is_convolved && tw_has_channels_last(result))
+            tw_put_channels_last(&outputs[i]);
         outputs[i].device = device;
     }
 }

@@ -6,6 +6,9 @@ enum { KEPT_ALIGNMENT = 16 };
 
 tw_tensor tw_twin_of(const tw_tensor *tensor, tw_device_id device) {
     tw_tensor twin = tw_dense(NULL, tensor->type, tensor->rank, tensor->sizes);
+    const tw_shape shape = tw_shape_of(tensor);
+    if (tw_is_channels_last(&shape, tw_inner_axis(tensor)))
+        tw_put_channels_last(&twin);
     twin.device = device;
     return twin;
 }
@@ -20,9 +23,10 @@ size_t tw_copy_bytes(const tw_tensor *tensor) {
     return (size_t)tw_max((int64_t)dense_bytes(tensor), span.high - span.low) + KEPT_ALIGNMENT;
 }
 
-/* A dense host tensor with the same shape: `tensor` itself if it is dense, or else new memory. */
+/* A host tensor that is laid out as the twin is: `tensor` itself if it will do, or else new memory. */
 static tw_status dense_stand_in(const tw_tensor *tensor, tw_tensor *dense) {
-    *dense = tw_dense(tensor->data, tensor->type, tensor->rank, tensor->sizes);
+    *dense = tw_twin_of(tensor, tensor->device);
+    dense->data = tensor->data;
     if (!tw_tensors_coincide(dense, tensor) && !(dense->data = malloc(dense_bytes(tensor))))
         return TW_OUT_OF_MEMORY();
     return TW_OK;

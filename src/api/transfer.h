@@ -3,7 +3,8 @@
 #include "ir/tensor.h"
 #include "solver/solver.h"
 
-/* Describes the copy that a host tensor gets on a device: dense, and with no data yet. */
+/* Describes the copy that a host tensor gets on a device: dense, channels last if it is, and with no data
+ * yet. */
 tw_tensor tw_twin_of(const tw_tensor *tensor, tw_device_id device);
 
 /* The bytes that tw_copy_in needs. */

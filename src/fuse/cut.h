@@ -40,7 +40,7 @@ typedef struct {
 } tw_number_step;
 
 typedef struct {
-    const tw_problem *problem; /* NULL if it has more tensors or nodes than a problem can hold */
+    const tw_problem *problem; /* NULL if no problem can hold its tensors, nodes or strides */
     bool once;                 /* it fills kept buffers */
 } tw_piece;
 

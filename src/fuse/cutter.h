@@ -1,5 +1,5 @@
 /* What the steps of a cut share: anchor.c ties terms to products, place.c gives terms memory and the
- * kernels that fill it, lower.c writes a kernel as a problem, and axes.c simplifies its axes. */
+ * kernels that fill it, lower.c writes a kernel as a problem, and axes.c and window.c simplify its axes. */
 #pragma once
 #include "fuse/cut.h"
 
@@ -69,3 +69,8 @@ tw_status tw_buffer_of_number(tw_cutter *cutter, const tw_term *number, int *buf
 
 tw_status tw_lower(tw_cutter *cutter, int draft, const tw_problem **problem);
 void tw_simplify_axes(tw_problem *problem, tw_tensor_info *tensors);
+
+/* Whether strides over a convolution's result, of this shape, step evenly through the pixels of an image. */
+bool tw_pixels_fold(const tw_shape *shape, const int64_t *strides);
+/* As tw_simplify_axes, for a convolution. False if some tensor's pixels do not fold. */
+bool tw_fold_window(tw_problem *problem, tw_tensor_info *tensors, const tw_shape *shape);

@@ -60,34 +60,47 @@ static tw_status add_memory(lowering *l, tw_place place, const tw_view *view, in
     return add_tensor(l, tensor, index);
 }
 
-/* `side` is 0 for a, whose last axis is the depth, and 1 for b, whose last but one is. */
+static const tw_window *window_of(const lowering *l) {
+    return l->draft->product_count ? l->draft->products[0]->window : NULL;
+}
+
+/* `side` is 0 for a, whose last axis is the depth, and 1 for b, whose last but one is. A convolution's have
+ * the images or the output channels first, and then the channels that are summed. */
 static tw_status add_matrix(lowering *l, const tw_term *matrix, int side, int *tensor,
                             int64_t *depth_stride) {
-    tw_view view = tw_view_broadcast(&matrix->shape, l->problem.rank);
+    const tw_shape *shape = &matrix->shape;
+    tw_view view = { 0 };
     tw_place place;
     TW_TRY(tw_place_of(l->cutter, matrix, &place));
-    if (matrix->shape.rank > 0) {
-        view.at[matrix->shape.rank - 1 - side] = (tw_coordinate){ 0 };
-        *depth_stride = place.layout.strides[matrix->shape.rank - 1 - side];
+    if (shape->rank > 0 && window_of(l)) {
+        view.at[0] = tw_along(side, shape->sizes[0], 1, 0);
+        *depth_stride = place.layout.strides[1];
+    } else if (shape->rank > 0) {
+        view = tw_view_broadcast(shape, l->problem.rank);
+        view.at[shape->rank - 1 - side] = (tw_coordinate){ 0 };
+        *depth_stride = place.layout.strides[shape->rank - 1 - side];
     }
     return add_memory(l, place, &view, tensor);
 }
 
 static tw_status add_blockwise(lowering *l, const tw_term *values, tw_block_shape block, int side,
                                tw_blockwise *blockwise) {
-    *blockwise = (tw_blockwise){ TW_NONE, .lines = block.lines, .terms = block.terms };
+    *blockwise = (tw_blockwise){ TW_NONE, .lines = block.lines,
+                                 .terms = window_of(l) ? l->problem.depth : block.terms };
     if (!tw_is_inline_literal(values))
         return add_matrix(l, values, side, &blockwise->tensor, &blockwise->depth_stride);
     blockwise->literal = values->value.real;
     return TW_OK;
 }
 
+static const tw_term *stored_part(const tw_term *operand) {
+    return operand->coding ? operand->args[TW_STORED_ARG] : operand;
+}
+
 static tw_status add_operand(lowering *l, const tw_term *matrix, int side, tw_operand *operand) {
     const tw_coding *coding = matrix->coding;
-    l->problem.depth = matrix->shape.sizes[matrix->shape.rank - 1 - side];
     *operand = (tw_operand){ 0 };
-    TW_TRY(add_matrix(l, coding ? matrix->args[TW_STORED_ARG] : matrix, side, &operand->tensor,
-                      &operand->depth_stride));
+    TW_TRY(add_matrix(l, stored_part(matrix), side, &operand->tensor, &operand->depth_stride));
     if (!coding)
         return TW_OK;
     operand->type = matrix->type;
@@ -102,12 +115,30 @@ static tw_status add_operand(lowering *l, const tw_term *matrix, int side, tw_op
     return add_blockwise(l, matrix->args[TW_ZERO_ARG], coding->zero, side, &operand->zero);
 }
 
+static tw_status add_window(lowering *l) {
+    tw_window *window = &l->problem.window;
+    tw_place input, filter;
+    TW_TRY(tw_place_of(l->cutter, l->draft->operands[0][0], &input));
+    TW_TRY(tw_place_of(l->cutter, stored_part(l->draft->operands[0][1]), &filter));
+    *window = *window_of(l);
+    for (int back = 1; back <= window->rank; back++) {
+        window->axes[TW_WINDOW_AXES - back].input_stride = input.layout.strides[l->problem.rank - back];
+        window->axes[TW_WINDOW_AXES - back].filter_stride = filter.layout.strides[l->problem.rank - back];
+    }
+    l->problem.depth = tw_window_depth(window);
+    return TW_OK;
+}
+
 /* A second product differs from the first in one operand. */
 static tw_status add_products(lowering *l) {
     const tw_term *const *first = l->draft->operands[0], *const *second = l->draft->operands[1];
     tw_product *products = l->problem.products;
     if (l->draft->product_count == 0)
         return TW_OK;
+    if (window_of(l))
+        TW_TRY(add_window(l));
+    else
+        l->problem.depth = first[0]->shape.sizes[first[0]->shape.rank - 1];
     TW_TRY(add_operand(l, first[0], 0, &products[0].a));
     TW_TRY(add_operand(l, first[1], 1, &products[0].b));
     if (l->draft->product_count == 1)
@@ -233,7 +264,10 @@ tw_status tw_lower(tw_cutter *c, int draft, const tw_problem **problem) {
         return TW_OK;
     l.problem.tensors = l.tensors;
     l.problem.nodes = l.nodes;
-    tw_simplify_axes(&l.problem, l.tensors);
+    if (!window_of(&l))
+        tw_simplify_axes(&l.problem, l.tensors);
+    else if (!tw_fold_window(&l.problem, l.tensors, l.draft->shape))
+        return TW_OK;
     *problem = tw_arena_copy(c->arena, &l.problem, sizeof l.problem);
     return *problem ? TW_OK : TW_OUT_OF_MEMORY();
 }

@@ -1,5 +1,6 @@
 /* Finds terms in memory, or puts them there with as few copies as their views allow. */
 #include "fuse/cutter.h"
+#include "ir/memory_format.h"
 
 enum { MAX_STORES = TW_MAX_OUTPUTS };
 
@@ -53,6 +54,12 @@ static bool can_store_argument(const tw_cutter *c, const tw_term *term, tw_place
     return true;
 }
 
+static bool can_store_from(const tw_draft *draft, const tw_note *note, const tw_place *place) {
+    const tw_layout layout = tw_layout_view(&place->layout, &note->view);
+    return draft->store_count < MAX_STORES &&
+           (!draft->products[0]->window || tw_pixels_fold(draft->shape, layout.strides));
+}
+
 /* A cat within a cat gets its own memory: splitting those too could take exponential time. */
 static tw_status deliver(tw_cutter *c, const tw_term *term, tw_place place, bool may_split) {
     if (tw_shape_elements(&term->shape) == 0)
@@ -74,7 +81,7 @@ static tw_status deliver(tw_cutter *c, const tw_term *term, tw_place place, bool
     }
     const tw_note *note = &c->notes[term->id];
     const bool is_home = note->place.buffer == place.buffer;
-    if (is_anchored(c, term) && (is_home || c->drafts[note->anchor]->store_count < MAX_STORES))
+    if (is_anchored(c, term) && (is_home || can_store_from(c->drafts[note->anchor], note, &place)))
         return add_store(c, c->drafts[note->anchor], term, place);
     return store_elementwise(c, term, place);
 }
@@ -86,7 +93,7 @@ tw_status tw_deliver(tw_cutter *c, const tw_term *term, tw_place place) {
 static tw_status make_home(tw_cutter *c, const tw_term *term) {
     tw_place *home = &c->notes[term->id].place;
     home->type = tw_stored_type(term);
-    home->layout = tw_layout_dense(&term->shape);
+    home->layout = (tw_has_channels_last(term) ? tw_layout_channels_last : tw_layout_dense)(&term->shape);
     const tw_buffer buffer = { term->is_constant ? TW_KEPT : TW_TEMPORARY,
                                (size_t)(tw_shape_elements(&term->shape) * tw_type_size(home->type)),
                                term->digest };
@@ -103,9 +110,11 @@ static bool is_view_of_memory(const tw_cutter *c, const tw_term *term) {
            tw_shape_elements(&viewed->shape) <= tw_shape_elements(&term->shape);
 }
 
-/* A view of a computed value is better stored in its new order than stored and then copied. */
+/* A computed value that is not row-major is better stored in its new order than stored and then copied. */
 static bool may_reshape_in_place(const tw_term *source) {
-    return source->op != TW_OP_VIEW || (source->args[0]->op == TW_OP_LOAD && !source->args[0]->is_number);
+    if (source->op == TW_OP_VIEW)
+        return source->args[0]->op == TW_OP_LOAD && !source->args[0]->is_number;
+    return source->op == TW_OP_LOAD || !tw_has_channels_last(source);
 }
 
 static tw_status find_home(tw_cutter *c, const tw_term *term) {

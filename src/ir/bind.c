@@ -174,6 +174,9 @@ static tw_status bind_expr(tw_binder *b, const tw_term **result) {
     case TW_EXPR_UNPACK_I4:
     case TW_EXPR_UNPACK_U4: return tw_bind_unpack(b, result);
     case TW_EXPR_DEQUANT: return tw_bind_dequant(b, result);
+    case TW_EXPR_CONV1D:
+    case TW_EXPR_CONV2D:
+    case TW_EXPR_CONV3D: return tw_bind_convolution(b, result);
     case TW_EXPR_APPLY:
         if (expr->op == TW_OP_CAST)
             return tw_make_cast(b->bound, tw_arg(b, 0), expr->type, result);

@@ -65,7 +65,7 @@ static tw_status find_stored(tw_binder *b, const tw_factor_form *form, const tw_
                              parts *found) {
     const tw_term **stored = &found->args[TW_STORED_ARG];
     TW_TRY(tw_make_view(b->bound, b->terms[expr->id], &form->shape, &view, stored));
-    if (!is_unpacked(expr))
+    if (!is_unpacked(expr) || form->has_taps)
         return TW_OK;
     found->coding.are_signed = expr->origin == TW_EXPR_UNPACK_I4;
     expr = look_through(b, expr, &view);
@@ -101,6 +101,13 @@ static tw_status view_blocks(tw_bound *bound, const tw_factor_form *form, const 
     viewed.values = p->values;
     *p = viewed;
     return *fits && !p->values->is_number ? tw_make_view(bound, p->values, &shape, &view, &p->values) : TW_OK;
+}
+
+/* Through a window, a solver reads one value for each line. */
+static tw_status fit_window(tw_bound *bound, const tw_factor_form *form, tw_per_block *p, bool *fits) {
+    for (int64_t axis = form->depth_axis; axis < form->shape.rank; axis++)
+        *fits &= !tw_varies_along(p, axis);
+    return *fits ? tw_spread(bound, p, form->line_axis, form->shape.sizes[form->line_axis]) : TW_OK;
 }
 
 static tw_block_shape block_of(const tw_factor_form *form, const tw_per_block *p) {
@@ -144,12 +151,17 @@ static tw_status make_dequantised(tw_binder *b, const tw_factor_form *form, cons
     TW_TRY(tw_make_view(b->bound, factor->whole, &form->shape, view, &factor->whole));
     TW_TRY(view_blocks(b->bound, form, &d.q->shape, *view, &d.scale, &fits));
     TW_TRY(view_blocks(b->bound, form, &d.q->shape, *view, &d.zero, &fits));
+    if (form->has_taps) {
+        TW_TRY(fit_window(b->bound, form, &d.scale, &fits));
+        TW_TRY(fit_window(b->bound, form, &d.zero, &fits));
+    }
     if (!fits)
         return TW_OK;
     parts found = { { factor->whole, [TW_SCALE_ARG] = d.scale.values, d.zero.values },
                     { .scale = block_of(form, &d.scale), .zero = block_of(form, &d.zero) } };
     TW_TRY(find_stored(b, form, b->expr->args[0], *view, &found));
-    TW_TRY(make_decoded(b->bound, form, &found, TW_ZERO_ARG + 1, &factor->whole));
+    if (!form->has_taps || form->arg == 1) /* an image's padding is zero only once it is decoded */
+        TW_TRY(make_decoded(b->bound, form, &found, TW_ZERO_ARG + 1, &factor->whole));
     if (!can_scale_sums(form, &d))
         return TW_OK;
     TW_TRY(tw_spread(b->bound, &d.scale, form->line_axis, form->shape.sizes[form->line_axis]));

@@ -22,11 +22,13 @@ static const struct {
     { "unpack_i4(q)", TW_EXPR_UNPACK_I4 },
     { "unpack_u4(q)", TW_EXPR_UNPACK_U4 },
     { "dequant(q, scale, zero=0, block=None)", TW_EXPR_DEQUANT },
+    { "conv1d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV1D },
+    { "conv2d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV2D },
+    { "conv3d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV3D },
 };
 
 static const char *const not_yet[] = {
-    "conv1d", "conv2d", "conv3d",  "grouped_matmul", "sum",
-    "mean",   "amax",   "softmax", "layer_norm",     "rms_norm",
+    "grouped_matmul", "sum", "mean", "amax", "softmax", "layer_norm", "rms_norm",
 };
 
 enum { MAX_ARGUMENTS = 8 };

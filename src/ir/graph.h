@@ -21,10 +21,14 @@ typedef enum {
     TW_EXPR_UNPACK_I4,
     TW_EXPR_UNPACK_U4,
     TW_EXPR_DEQUANT, /* q, scale, zero, block */
-    TW_EXPR_TUPLE,   /* this and the rest are not values, only parts of other expressions */
-    TW_EXPR_SLICE,   /* start, stop, step */
+    TW_EXPR_CONV1D,  /* x, w, bias, stride, padding, dilation, groups */
+    TW_EXPR_CONV2D,
+    TW_EXPR_CONV3D,
+    TW_EXPR_TUPLE, /* this and the rest are not values, only parts of other expressions */
+    TW_EXPR_SLICE, /* start, stop, step */
     TW_EXPR_NONE,
-    TW_EXPR_ELLIPSIS
+    TW_EXPR_ELLIPSIS,
+    TW_EXPR_SAME /* the padding "same" */
 } tw_expr_kind;
 
 typedef struct tw_expr tw_expr;
@@ -41,6 +45,10 @@ struct tw_expr {
     const tw_expr **args;
 };
 
+static inline bool tw_is_convolution(tw_expr_kind kind) {
+    return kind >= TW_EXPR_CONV1D && kind <= TW_EXPR_CONV3D;
+}
+
 /* Of a tuple. Anything else is its own only item. */
 static inline int tw_item_count(const tw_expr *expr) {
     return expr->kind == TW_EXPR_TUPLE ? expr->arg_count : 1;
@@ -53,7 +61,7 @@ typedef struct {
     tw_arena arena;
     const char *text;
     int expr_count, input_count, result_count;
-    bool has_products;
+    bool has_products, has_convolutions;
     const tw_expr **exprs; /* arguments come before their users */
     const char *input_names[TW_MAX_INPUTS];
     const tw_expr *results[TW_MAX_OUTPUTS];

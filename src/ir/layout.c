@@ -97,6 +97,21 @@ tw_layout tw_layout_dense(const tw_shape *shape) {
     return layout;
 }
 
+tw_layout tw_layout_channels_last(const tw_shape *shape) {
+    tw_layout layout = tw_layout_dense(shape);
+    for (int axis = 2; axis < shape->rank; axis++)
+        layout.strides[axis] *= shape->sizes[1];
+    layout.strides[1] = shape->sizes[1] > 1;
+    return layout;
+}
+
+bool tw_is_channels_last(const tw_shape *shape, int inner_axis) {
+    for (int axis = 2; axis < shape->rank && inner_axis == 1; axis++)
+        if (shape->sizes[axis] > 1)
+            return true;
+    return false;
+}
+
 tw_layout tw_layout_of(const tw_tensor *tensor) {
     tw_layout layout = { 0 };
     for (int i = 0; i < tensor->rank; i++)

@@ -53,6 +53,10 @@ bool tw_view_invert(const tw_view *view, const tw_shape *viewed, const tw_shape 
 
 /* Row-major. In every layout, an axis of size one has stride zero. */
 tw_layout tw_layout_dense(const tw_shape *shape);
+/* Axis 1 goes after the others. */
+tw_layout tw_layout_channels_last(const tw_shape *shape);
+/* Whether the axis with adjacent elements is C, of N, C, ..., and that differs from row-major. */
+bool tw_is_channels_last(const tw_shape *shape, int inner_axis);
 tw_layout tw_layout_of(const tw_tensor *tensor);
 tw_layout tw_layout_view(const tw_layout *layout, const tw_view *view);
 /* The same memory under another shape, in row-major order. False if that needs a copy. */

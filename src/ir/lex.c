@@ -61,6 +61,14 @@ static tw_status read_number(tw_parser *parser, tw_token *token) {
     return TW_OK;
 }
 
+static tw_status read_string(tw_parser *parser, tw_token *token) {
+    token->kind = TW_TOKEN_STRING;
+    token->length = sizeof "'same'" - 1;
+    if (strncmp(token->text + 1, "same", 4) != 0 || token->text[token->length - 1] != token->text[0])
+        return TW_SYNTAX_ERROR(parser, *token, "the only string in the notation is the padding \"same\"");
+    return TW_OK;
+}
+
 static tw_status read_symbol(tw_parser *parser, tw_token *token) {
     static const char *const long_symbols[] = { "...", "**", "//", "<=", ">=", "==", "!=" };
     const char first = token->text[0];
@@ -92,6 +100,8 @@ tw_status tw_advance(tw_parser *parser) {
             token.length++;
     } else if (is_digit(*at) || (*at == '.' && is_digit(at[1]))) {
         TW_TRY(read_number(parser, &token));
+    } else if (*at == '"' || *at == '\'') {
+        TW_TRY(read_string(parser, &token));
     } else if (*at) {
         TW_TRY(read_symbol(parser, &token));
     }

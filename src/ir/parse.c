@@ -22,11 +22,14 @@ static tw_status require_value(tw_parser *p, const tw_expr *expr) {
     return TW_SYNTAX_ERROR(p, *expr, "expected a tensor or a number, but found %s",
                            expr->kind == TW_EXPR_TUPLE  ? "a tuple"
                            : expr->kind == TW_EXPR_NONE ? "None"
+                           : expr->kind == TW_EXPR_SAME ? "a string"
                                                         : "'...'");
 }
 
 /* How many of the first arguments must be values. The rest may also be tuples, slices or None. */
 static int value_count(const tw_expr *expr) {
+    if (tw_is_convolution(expr->kind))
+        return expr->args[2]->kind == TW_EXPR_NONE ? 2 : 3;
     switch (expr->kind) {
     case TW_EXPR_INDEX: return 1;
     case TW_EXPR_DEQUANT: return 3;
@@ -54,7 +57,8 @@ tw_status tw_add_expr(tw_parser *p, tw_expr expr, const tw_expr **result) {
             TW_TRY(require_value(p, expr.args[i]));
         expr.is_static &= !is_arithmetic || expr.args[i]->is_static;
     }
-    graph->has_products |= expr.kind == TW_EXPR_MATMUL;
+    graph->has_convolutions |= tw_is_convolution(expr.kind);
+    graph->has_products |= expr.kind == TW_EXPR_MATMUL || graph->has_convolutions;
     expr.origin = origin_of(&expr);
     expr.id = graph->expr_count;
     expr.args = tw_arena_copy(&graph->arena, expr.args, (size_t)expr.arg_count * sizeof *expr.args);
@@ -140,7 +144,8 @@ static tw_status parse_group(tw_parser *p, const tw_expr **result) {
     return tw_advance(p);
 }
 
-/* atom := number | 'inf' | 'True' | 'False' | 'None' | '...' | group | name | name '(' arguments ')' */
+/* atom := number | 'inf' | 'True' | 'False' | 'None' | '...' | string | group | name | name '(' arguments ')'
+ */
 static tw_status parse_atom(tw_parser *p, const tw_expr **result) {
     const tw_token token = p->token;
     tw_expr expr = { TW_EXPR_LITERAL, .position = token.position, .type = token.type, .value = token.value };
@@ -154,6 +159,8 @@ static tw_status parse_atom(tw_parser *p, const tw_expr **result) {
         expr.value.integer = at(p, "True");
     } else if (at(p, "None") || at(p, "...")) {
         expr.kind = at(p, "None") ? TW_EXPR_NONE : TW_EXPR_ELLIPSIS;
+    } else if (token.kind == TW_TOKEN_STRING) {
+        expr.kind = TW_EXPR_SAME;
     } else if (token.kind == TW_TOKEN_NAME && !at(p, "not")) {
         TW_TRY(tw_advance(p));
         return at(p, "(") ? tw_parse_call(p, &token, result) : look_up(p, &token, result);
@@ -175,6 +182,8 @@ static tw_status parse_item(tw_parser *p, const tw_expr **result) {
             TW_TRY(tw_parse_expression(p, &parts[i]));
         if (i == 0 && !at(p, ":")) {
             *result = parts[0];
+            if (parts[0]->kind == TW_EXPR_SAME)
+                return require_value(p, parts[0]);
             if (parts[0]->kind <= TW_EXPR_TUPLE && !parts[0]->is_static)
                 return TW_FAIL_AT(TW_UNSUPPORTED, p->graph, first.position,
                                   "lookup, as in table[indices], is not supported yet");

@@ -3,7 +3,14 @@
 #include "ir/graph.h"
 
 typedef struct {
-    enum { TW_TOKEN_END, TW_TOKEN_BREAK, TW_TOKEN_NAME, TW_TOKEN_NUMBER, TW_TOKEN_SYMBOL } kind;
+    enum {
+        TW_TOKEN_END,
+        TW_TOKEN_BREAK,
+        TW_TOKEN_NAME,
+        TW_TOKEN_NUMBER,
+        TW_TOKEN_STRING,
+        TW_TOKEN_SYMBOL
+    } kind;
     const char *text;
     int length, position;
     tw_type type; /* a number's */

@@ -46,6 +46,7 @@ typedef struct {
     tw_shape shape;
     tw_view view; /* the argument's coordinates, from those of `shape` */
     int64_t line_axis, depth_axis;
+    bool has_taps; /* it is a convolution's, so the axes after those two are depth as well */
 } tw_factor_form;
 
 /* Sets the types in which the first two arguments enter a product, and gives the type of the result. */

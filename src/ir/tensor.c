@@ -27,6 +27,25 @@ tw_tensor tw_integer(int64_t value) {
     return (tw_tensor){ .type = TW_I64, .device.kind = TW_NUMBER, .number.integer = value };
 }
 
+int tw_inner_axis(const tw_tensor *tensor) {
+    const tw_layout layout = tw_layout_of(tensor);
+    int inner = TW_NONE;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        const int64_t step = tw_abs(layout.strides[axis]);
+        if (step == 0 && axis > 0 && tensor->sizes[axis] > 1)
+            return TW_NONE;
+        if (step != 0 && (inner == TW_NONE || step <= tw_abs(layout.strides[inner])))
+            inner = axis;
+    }
+    return inner;
+}
+
+void tw_put_channels_last(tw_tensor *tensor) {
+    for (int axis = 2; axis < tensor->rank; axis++)
+        tensor->strides[axis] *= tw_max(tensor->sizes[1], 1);
+    tensor->strides[1] = 1;
+}
+
 tw_span tw_tensor_span(const tw_tensor *tensor) {
     const int64_t size = tw_type_size(tensor->type);
     const tw_shape shape = tw_shape_of(tensor);

@@ -1,6 +1,8 @@
 /* Making terms, and the simplifications that never change a result. */
 #include "ir/term.h"
 
+#include "ir/memory_format.h"
+
 static bool moves_data(tw_op op) { return op == TW_OP_VIEW || op == TW_OP_RESHAPE || op == TW_OP_CAT; }
 
 static tw_digest digest_of(const tw_term *term) {
@@ -12,6 +14,8 @@ static tw_digest digest_of(const tw_term *term) {
         tw_digest_add(&digest, term->view, (size_t)term->args[0]->shape.rank * sizeof(tw_coordinate));
     if (term->coding)
         tw_digest_add(&digest, term->coding, sizeof *term->coding);
+    if (term->window)
+        tw_digest_add(&digest, term->window, sizeof *term->window);
     for (int i = 0; i < term->arg_count; i++)
         tw_digest_add(&digest, &term->args[i]->digest, sizeof(tw_digest));
     return digest;
@@ -59,11 +63,14 @@ tw_status tw_make_term(tw_bound *bound, tw_term term, const tw_term **result) {
         }
     derive(bound, &term);
     TW_TRY(check_limits(bound, &term));
+    tw_derive_format(bound, &term);
     term.next_in_bucket = *bucket;
     term.args = tw_arena_copy(bound->arena, term.args, (size_t)term.arg_count * sizeof *term.args);
     if (term.view && !(term.view = tw_arena_copy(bound->arena, term.view, sizeof *term.view)))
         return TW_OUT_OF_MEMORY();
     if (term.coding && !(term.coding = tw_arena_copy(bound->arena, term.coding, sizeof *term.coding)))
+        return TW_OUT_OF_MEMORY();
+    if (term.window && !(term.window = tw_arena_copy(bound->arena, term.window, sizeof *term.window)))
         return TW_OUT_OF_MEMORY();
     const tw_term *made = tw_arena_copy(bound->arena, &term, sizeof term);
     if (!term.args || !made)
@@ -93,6 +100,10 @@ static bool fold_literals(tw_term *term) {
         return false;
     *term = folded;
     return true;
+}
+
+int64_t tw_window_depth(const tw_window *window) {
+    return window->axes[0].taps * window->axes[1].taps * window->axes[2].taps * window->channels;
 }
 
 bool tw_is_literal(const tw_term *term, int value) {

@@ -31,16 +31,19 @@ struct tw_term {
     tw_value value;       /* a literal's value, a load's input, or the axis of a cat */
     const tw_view *view;
     const tw_coding *coding;
-    bool is_weak; /* a Python number: it adopts the type of the tensor that it meets */
-    bool is_size; /* a literal that came from a shape, and so stays out of generated source */
+    const tw_window *window; /* of a product that is a convolution, whose arguments are x and w; no strides */
+    bool is_weak;            /* a Python number: it adopts the type of the tensor that it meets */
+    bool is_size;            /* a literal that came from a shape, and so stays out of generated source */
 
     /* What follows is derived from the above. */
     int id;
-    bool is_number;   /* made of numbers alone: the host computes it */
-    bool is_constant; /* made of constants and literals alone */
-    bool is_exact;    /* its value is one of its type's */
-    int moves;        /* how many views, reshapes and cats in a row lead to it */
-    tw_digest digest; /* equal terms have equal digests, in any call of the program */
+    bool is_number;    /* made of numbers alone: the host computes it */
+    bool is_constant;  /* made of constants and literals alone */
+    bool is_exact;     /* its value is one of its type's */
+    int moves;         /* how many views, reshapes and cats in a row lead to it */
+    int inner_axis;    /* where there are convolutions: the one with adjacent elements, or TW_NONE */
+    bool is_convolved; /* it follows from a convolution, and its channels are still axis 1 */
+    tw_digest digest;  /* equal terms have equal digests, in any call of the program */
     const tw_term *next_in_bucket;
 };
 
@@ -62,6 +65,9 @@ tw_status tw_bind(const tw_graph *graph, const tw_tensor *inputs, uint64_t const
 
 /* A bit for each input that reaches the results only through elementwise operations. */
 tw_status tw_inputs_read_elementwise(const tw_bound *bound, uint64_t *mask);
+
+/* The number of terms in each of a convolution's sums. */
+int64_t tw_window_depth(const tw_window *window);
 
 bool tw_is_literal(const tw_term *term, int value);
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "ir/tensor.h"
+
 void tw_describe_sizes(tw_text *text, const tw_problem *p) {
     if (tw_batches(p) > 1)
         tw_text_printf(text, "%" PRId64 " of ", tw_batches(p));
@@ -37,7 +39,7 @@ static void print_matrix(const printer *p, int tensor, int64_t depth_stride, int
     const int buffer = p->problem->tensors[tensor].buffer;
     print_tensor(p, tensor);
     const tw_tensor *input = buffer < p->graph->input_count ? &p->inputs[buffer] : NULL;
-    if (!input || input->rank < 2)
+    if (!input || input->rank < 2 || tw_is_windowed(p->problem))
         return;
     const tw_layout layout = tw_layout_of(input);
     if (layout.strides[input->rank - 2 + side] == depth_stride &&
@@ -90,6 +92,55 @@ static void print_operand(const printer *p, const tw_operand *operand, int side)
     tw_text_put(p->text, ")");
 }
 
+/* The padding after the input: as much as before it, if that gives as many outputs. */
+static int64_t padding_after(const tw_window_axis *at) {
+    const int64_t least =
+        (at->output - 1) * at->stride + (at->taps - 1) * at->dilation + 1 - at->input - at->padding;
+    return at->padding >= least && at->padding < least + at->stride ? at->padding : tw_max(least, 0);
+}
+
+/* One number for all axes, or a pair or a number for each. Nothing if they are all as usual. */
+static void print_setting(tw_text *text, const char *name, int64_t usual, int64_t pairs[][2], int64_t rank) {
+    bool are_equal = true;
+    for (int axis = 0; axis < rank; axis++)
+        are_equal &= pairs[axis][0] == pairs[0][0] && pairs[axis][1] == pairs[0][0];
+    if (are_equal && pairs[0][0] != usual)
+        tw_text_printf(text, ", %s=%" PRId64, name, pairs[0][0]);
+    if (are_equal)
+        return;
+    tw_text_printf(text, ", %s=(", name);
+    for (int axis = 0; axis < rank; axis++) {
+        if (pairs[axis][0] == pairs[axis][1])
+            tw_text_printf(text, "%" PRId64, pairs[axis][0]);
+        else
+            tw_text_printf(text, "(%" PRId64 ", %" PRId64 ")", pairs[axis][0], pairs[axis][1]);
+        tw_text_put(text, axis + 1 < rank ? ", " : ")");
+    }
+}
+
+static void print_convolution(const printer *p) {
+    const tw_window *window = &p->problem->window;
+    int64_t strides[TW_WINDOW_AXES][2] = { 0 }, paddings[TW_WINDOW_AXES][2] = { 0 },
+            dilations[TW_WINDOW_AXES][2] = { 0 };
+    for (int axis = 0; axis < window->rank; axis++) {
+        const tw_window_axis *at = &window->axes[TW_WINDOW_AXES - window->rank + axis];
+        strides[axis][0] = strides[axis][1] = at->stride;
+        dilations[axis][0] = dilations[axis][1] = at->dilation;
+        paddings[axis][0] = at->padding;
+        paddings[axis][1] = padding_after(at);
+    }
+    tw_text_printf(p->text, "conv%" PRId64 "d(", window->rank);
+    print_operand(p, &p->problem->products[0].a, 0);
+    tw_text_put(p->text, ", ");
+    print_operand(p, &p->problem->products[0].b, 1);
+    print_setting(p->text, "stride", 1, strides, window->rank);
+    print_setting(p->text, "padding", 0, paddings, window->rank);
+    print_setting(p->text, "dilation", 1, dilations, window->rank);
+    if (window->groups > 1)
+        tw_text_printf(p->text, ", groups=%" PRId64, window->groups);
+    tw_text_put(p->text, ")");
+}
+
 static void print_value(tw_text *text, tw_type type, tw_value value) {
     if (tw_is_float(type))
         tw_text_printf(text, "%g", value.real);
@@ -106,6 +157,8 @@ static void print_node(const printer *p, int index, bool is_operand) {
         print_value(p->text, node->type, node->literal);
     } else if (node->op == TW_OP_LOAD) {
         print_tensor(p, node->index);
+    } else if (node->op == TW_OP_PRODUCT && tw_is_windowed(p->problem)) {
+        print_convolution(p);
     } else if (node->op == TW_OP_PRODUCT) {
         tw_text_put(p->text, is_operand ? "(" : "");
         print_operand(p, &p->problem->products[node->index].a, 0);
@@ -164,6 +217,9 @@ void tw_describe_inputs(tw_text *text, const tw_graph *graph, const tw_tensor *i
             print_value(text, input->type, (tw_value){ .integer = input->number.integer });
         else
             tw_text_printf(text, "%s:%s", tw_type_name(input->type), tw_name_shape(&shape).text);
+        tw_text_put(text, graph->has_convolutions && tw_is_channels_last(&shape, tw_inner_axis(input))
+                              ? ":nhwc"
+                              : "");
         tw_text_put(text, constant_mask >> i & 1 ? ":const" : "");
     }
 }

@@ -46,6 +46,14 @@ static void share_operand(const tw_problem *p, const tw_operand *operand, int si
             share(p, side, parts[i].lines, parts[i].terms, &by_tensor[parts[i].tensor]);
 }
 
+/* The input's elements that one batch reads. */
+static int64_t window_elements(const tw_problem *p) {
+    int64_t elements = tw_rows(p) / tw_window_pixels(&p->window) * p->window.channels;
+    for (const tw_window_axis *at = p->window.axes; at < p->window.axes + TW_WINDOW_AXES; at++)
+        elements *= at->taps < at->stride ? tw_min(at->input, at->output * at->taps) : at->input;
+    return elements;
+}
+
 double tw_problem_bytes(const tw_problem *p) {
     sharing by_tensor[TW_MAX_TENSORS];
     for (int t = 0; t < p->tensor_count; t++)
@@ -54,6 +62,8 @@ double tw_problem_bytes(const tw_problem *p) {
         share_operand(p, &p->products[i].a, 0, by_tensor);
         share_operand(p, &p->products[i].b, 1, by_tensor);
     }
+    if (tw_is_windowed(p))
+        by_tensor[p->products[0].a.tensor].along_depth = window_elements(p);
     double total = 0;
     for (int t = 0; t < p->tensor_count; t++) {
         double bytes = (double)(tw_type_size(p->tensors[t].type) * by_tensor[t].along_depth);

@@ -27,6 +27,12 @@ static inline bool tw_is_plain(const tw_operand *operand) {
     return operand->fetch == TW_STRIDED && operand->decode == TW_AS_STORED;
 }
 
+static inline bool tw_is_windowed(const tw_problem *p) { return p->products[0].a.fetch == TW_WINDOWED; }
+/* The rows that one image has. */
+static inline int64_t tw_window_pixels(const tw_window *window) {
+    return window->axes[0].output * window->axes[1].output * window->axes[2].output;
+}
+
 /* The type in which it enters its product. */
 static inline tw_type tw_operand_type(const tw_problem *p, const tw_operand *operand) {
     return operand->decode == TW_AS_STORED ? p->tensors[operand->tensor].type : operand->type;

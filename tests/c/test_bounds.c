@@ -1,6 +1,7 @@
 /* Nothing outside a tensor is touched: each one lies against a page that faults. */
 #include "fixtures.h"
 #include "guarded.h"
+#include "ir/tensor.h"
 
 enum { ARENA_BYTES = PAGE };
 enum { A, B, BIAS, C, TENSORS };
@@ -100,6 +101,54 @@ static void quantised_weights(void) {
                     check_nibbles(rows[m], columns[n], depths[k], variant);
 }
 
+static tw_tensor guarded_image(int tensor, const int64_t sizes[4], bool channels_last, bool at_end) {
+    void *data = guarded(tensor, sizes[0] * sizes[1], sizes[2] * sizes[3], false, at_end).data;
+    tw_tensor image = tw_dense(data, TW_F32, 4, sizes);
+    if (channels_last)
+        tw_put_channels_last(&image);
+    return image;
+}
+
+static void run_with(const char *solver, const char *text, const tw_tensor *inputs, bool has_constant_filter,
+                     const tw_tensor *output) {
+    tw_program *program;
+    CHECK_OK(tw_compile(text, &(tw_constant){ "w", inputs[1] }, has_constant_filter,
+                        &(tw_options){ sizeof(tw_options), solver }, &program));
+    CHECK_OK(tw_run(program, inputs, 2 - has_constant_filter, output, 1, NULL));
+    tw_program_free(program);
+}
+
+/* Two 5x7 images. The bits of `variant` choose the guarded end, the format, a constant filter, and a stride.
+ */
+static void check_convolution(int64_t channels, int64_t filters, int64_t groups, int variant) {
+    static float expected[ARENA_BYTES];
+    const bool at_end = variant & 1, channels_last = variant & 2, is_strided = variant & 8;
+    const tw_tensor inputs[] = { guarded_image(A, (int64_t[]){ 2, channels, 5, 7 }, channels_last, at_end),
+                                 guarded_image(B, (int64_t[]){ filters, channels / groups, 3, 3 },
+                                               channels_last, at_end) };
+    const int64_t sizes[] = { 2, filters, is_strided ? 3 : 5, is_strided ? 4 : 7 };
+    tw_tensor result = guarded_image(C, sizes, channels_last, at_end), oracle = result;
+    oracle.data = expected;
+    char text[80];
+    snprintf(text, sizeof text, "conv2d(x, w, stride=%d, padding=1, groups=%d)", 1 + is_strided, (int)groups);
+    const int64_t count = sizes[0] * sizes[1] * sizes[2] * sizes[3];
+    fill(result.data, count, NAN);
+    run_with("own", text, inputs, variant & 4, &result);
+    run_with("reference", text, inputs, false, &oracle);
+    for (int64_t i = 0; i < count; i++)
+        CHECK_THAT(((float *)result.data)[i] == expected[i], "%s, %d to %d channels, variant %d", text,
+                   (int)channels, (int)filters, variant);
+}
+
+static void convolutions(void) {
+    static const int64_t channels[] = { 1, 3, 16, 17, 35 };
+    for (int variant = 0; variant < 16; variant++)
+        for (int i = 0; i < TW_COUNT(channels); i++) {
+            check_convolution(channels[i], channels[i], channels[i], variant);
+            check_convolution(channels[i], channels[TW_COUNT(channels) - 1 - i], 1, variant);
+        }
+}
+
 /* Two rows that are more than 2^32 elements apart, with nothing readable between them. */
 static tw_tensor far_apart(char *space, int64_t distance, int tensor) {
     float *first = (float *)open_arena(space + (size_t)tensor * ARENA_BYTES);
@@ -123,6 +172,13 @@ static void offsets_past_32_bits(void) {
         CHECK_OK(tw_gemm(1, &left, &right, 0, &result, NULL));
         CHECK_THAT(is_product(&result, &left, &right, NULL), "variant %d", variant);
     }
+    tw_tensor inputs[] = { a, b }, result = c; /* as 2 images of 1 channel, and as a filter of 2 taps */
+    tw_program *program = compiled("conv1d(x[:, None], w[None, None, :, 0], padding=(0, 1))[:, 0]");
+    CHECK_OK(tw_run(program, inputs, 2, &result, 1, NULL));
+    for (int i = 0; i < 2; i++)
+        CHECK(element(&c, i, 0) ==
+              element(&a, i, 0) * element(&b, 0, 0) + element(&a, i, 1) * element(&b, 1, 0));
+    tw_program_free(program);
     munmap(space, bytes);
 }
 
@@ -131,6 +187,7 @@ int main(void) {
     RUN(products_with_a_longer_epilogue);
     RUN(every_depth);
     RUN(quantised_weights);
+    RUN(convolutions);
     RUN(offsets_past_32_bits);
     return finish();
 }

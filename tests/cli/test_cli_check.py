@@ -21,6 +21,8 @@ TUNED = ["--solver", "cpu.packed,own"]  # sums in f32, and in another order than
         "x @ dequant(unpack_i4(q), s).T | x=bf16:5x512 q=u8:70x256:const s=bf16:70x4:const",
         "gelu(x @ dequant(q, s, z)) | x=f16:33x256 q=u8:256x40 s=f32:2x40:const z=u8:2x40",
         "dequant(a, s) @ dequant(b, t) | a=i8:20x300 s=f32:20x1 b=i8:300x20 t=0.01",
+        "relu(conv2d(x, w, b, padding='same')) | x=f32:2x70x9x8:nhwc w=f32:20x70x3x3:const b=f32:20",
+        "conv1d(x, dequant(q, s), stride=2, groups=2) | x=bf16:2x16x33 q=i8:6x8x5 s=f32:6x1x1",
         "a @ b | a=f32:0x8 b=f32:8x8",
     ],
 )

@@ -81,3 +81,11 @@ def test_a_gpu_has_quantised_operands_written_out(tilewright):
     kernels = tilewright.json("explain", *call, "--target=sm_90")["kernels"]
     assert [(k["solver"], k["products"]) for k in kernels if not k["once"]] == [("cuda.wgmma", 2)]
     assert "error" not in tilewright("emit", "--compile", *call, "--target=sm_90")
+
+
+def test_a_gpu_takes_only_convolutions_that_are_plain_products(tilewright):
+    call = ["explain", "conv2d(x, w)", "x=f16:8x64x14x14:nhwc", "--target=sm_90"]
+    assert tilewright.json(*call, "w=f16:64x64x1x1")["kernels"][0]["m"] == 8 * 14 * 14
+    message = tilewright.start(*call, "w=f16:64x64x3x3").stderr
+    assert "cuda.wgmma: takes no convolutions" in message
+    assert "cuda.general: takes no convolutions" in message

@@ -120,3 +120,11 @@ def test_lost_output_is_a_failure(tilewright, command):
 
 def test_a_missing_device_is_a_failure_and_not_bad_input(tilewright):
     assert "cuda" in tilewright.error("run", "x", "x=f32:2", "--device=cuda:999", status=1).lower()
+
+
+def test_a_channels_last_result_is_saved_row_major(tilewright):
+    x = np.arange(2 * 3 * 4 * 5, dtype="f4").reshape(2, 3, 4, 5)
+    np.save("x.npy", x)
+    np.save("w.npy", np.ones((3, 1, 2, 1), "f4"))
+    tilewright("run", "conv2d(x, w, groups=3)", "x=x.npy:nhwc", "w=w.npy", "-o", "y.npy", "--check")
+    assert np.array_equal(np.load("y.npy"), x[:, :, 1:] + x[:, :, :-1])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from . import intervals
 from .formats import FLOATS, FP8, TYPES, convert, holder, size_of, ulp, wide
@@ -229,10 +230,41 @@ def factor(value, other):
 
 
 def product(a, b):
-    a, b = factor(a, b), factor(b, a)
+    return sums(factor(a, b), factor(b, a))
+
+
+def sums(a, b):
     dtype = "i32" if a.dtype in ("i8", "u8") else "bf16" if a.dtype in FP8 else a.dtype
     multiply = intervals.float_product if dtype in FLOATS else intervals.integer_product
     return Value(dtype, multiply(a.bounds, b.bounds, wide(dtype)))
+
+
+def for_each_axis(setting, rank):
+    return setting if isinstance(setting, tuple) else (setting,) * rank
+
+
+def padding_pair(padding, size, span, stride):
+    if padding != "same":
+        return for_each_axis(padding, 2)
+    both = max((-(-size // stride) - 1) * stride + span - size, 0)
+    return both // 2, both - both // 2
+
+
+def convolve(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1):
+    """Copies out the window of every output, and multiplies by the filters of each group."""
+    x, w = factor(x, w), factor(w, x)
+    (images, _, *sizes), (filters, _, *taps) = x.shape, w.shape
+    rank, depth = len(sizes), math.prod(w.shape[1:])
+    strides, paddings, dilations = (for_each_axis(setting, rank) for setting in (stride, padding, dilation))
+    spans = [(count - 1) * step + 1 for count, step in zip(taps, dilations, strict=True)]
+    pairs = [(0, 0), (0, 0), *map(padding_pair, paddings, sizes, spans, strides)]
+    steps = (..., *(slice(None, None, step) for step in strides + dilations))
+    windows = x.moved(lambda x: sliding_window_view(np.pad(x, pairs), spans, range(2, 2 + rank))[steps])
+    outputs = windows.shape[2 : 2 + rank]
+    patches = windows.moved(lambda x: np.moveaxis(x, range(2, 2 + rank), range(-rank, 0)))
+    patches = patches.reshape(images, groups, depth, math.prod(outputs))
+    result = sums(w.reshape(groups, filters // groups, depth), patches).reshape(images, filters, *outputs)
+    return result if bias is None else result + bias.reshape(filters, *[1] * rank)
 
 
 def unpack(q, lowest):
@@ -292,6 +324,7 @@ FUNCTIONS = {
     "unpack_i4": partial(unpack, lowest=-8),
     "unpack_u4": partial(unpack, lowest=0),
     "dequant": dequant,
+    **{f"conv{rank}d": convolve for rank in (1, 2, 3)},
     "exp": partial(function_of, np.exp, has_zeros=False),
     "sqrt": partial(function_of, np.sqrt, has_zeros=False),
     "rsqrt": partial(function_of, lambda x: 1 / np.sqrt(x), has_zeros=False),

@@ -46,7 +46,7 @@ class Program:
     def some_layout(self):
         choice = self.random.choice
         if not self.sometimes(0.4):
-            return Layout()
+            return Layout(channels_last=self.sometimes(0.3))
         flags = {"transposed": self.sometimes(0.5), "reversed": self.sometimes(0.2)}
         return Layout(padding=choice([0, 1, 8]), offset=choice([0, 0, 1]), step=choice([1, 1, 1, 2]), **flags)
 
@@ -197,8 +197,26 @@ class Program:
             f"{weights}.mT @ {x}.mT" if len(value.shape) > 1 and self.sometimes(0.3) else f"{x} @ {weights}"
         )
 
+    def convolution(self, x, value):
+        while len(value.shape) < 3:
+            x, value = f"{x}[None]", value[None]
+        (_, channels, *sizes), choice = value.shape, self.random.choice
+        if len(sizes) > 3 or self.products >= MAX_PRODUCTS:
+            return self.unary(x, value)
+        self.products += 1
+        groups = choice([count for count in (1, 1, 2, 3, max(channels, 1)) if channels % count == 0])
+        taps = [choice([1, 1, 2, 3]) for _ in sizes]
+        padding = tuple(
+            (max(count - size, 0), choice([0, 0, 1])) for count, size in zip(taps, sizes, strict=True)
+        )
+        dtype = value.dtype if value.dtype in self.dtypes else self.dtypes[0]
+        w = self.new_input([groups * choice([1, 2, 3]), channels // groups, *taps], dtype)
+        settings = f"stride={choice([1, 1, 2])}, padding={padding}, groups={groups}"
+        return f"conv{len(sizes)}d({dtype}({x}), {w}, {settings})"
+
     ELEMENTWISE = (binary, binary, binary, unary, select)
     ANYTHING = (*ELEMENTWISE, product, product, product, cast, permute, permute, index, reshape, cat)
+    CONVOLVED = (*ANYTHING, *[convolution] * 7)
     QUANTISED = (*ANYTHING, dequant, dequant, unpack, *[quantised_product] * 5)
 
     # Building

@@ -15,9 +15,12 @@ class Layout:
     offset: int = 0  # elements past an aligned address
     step: int = 1  # between neighbours in a row
     reversed: bool = False  # strides are negative, where the device's tensors allow that
+    channels_last: bool = False  # axis 1 goes after the others
 
     def strides(self, shape):
         axes = list(range(len(shape)))
+        if self.channels_last:
+            axes = axes[:1] + axes[2:] + axes[1:2]
         if self.transposed:
             axes[-2:] = axes[:-3:-1]
         strides, stride = [0] * len(shape), self.step
@@ -29,6 +32,7 @@ class Layout:
 
 DENSE = Layout()
 TRANSPOSED = Layout(transposed=True)
+CHANNELS_LAST = Layout(channels_last=True)
 
 
 @dataclass(frozen=True, eq=False)

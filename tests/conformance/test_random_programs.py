@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
+from .devices import Cpu
 from .harness import Call
 from .programs import Program
 
@@ -55,12 +56,21 @@ def test_short_programs(device, types, shard):
 
 @pytest.mark.parametrize("shard", range(4))
 def test_quantised_programs(device, shard):
-    """The reference reads every quantised operand in place, whatever the other solvers can."""
+    run_examples(device, Program.QUANTISED, shard)
+
+
+@pytest.mark.parametrize("shard", range(4))
+def test_programs_with_convolutions(shard):
+    run_examples(Cpu(), Program.CONVOLVED, shard)
+
+
+def run_examples(device, forms, shard):
+    """The reference reads every operand in place, whatever the other solvers can."""
     for example in range(EXAMPLES[device.name]):
         choices = random.Random(1000 * example + shard)
         program = Program(choices, dtypes=["f32", "f16", "bf16", "i8"], sizes=[*SMALL_SIZES, 8, 17])
         for _ in range(choices.randint(1, 6)):
-            program.grow(Program.QUANTISED)
+            program.grow(forms)
         solver = "reference" if device.name == "cpu" and example % 2 else "own"
         run_twice(device, program, choices.choice([1, 1, 2]), solver)
 

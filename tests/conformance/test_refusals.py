@@ -46,6 +46,10 @@ SYNTAX_ERRORS = [
     ("‸(a, b) + 1", "found a tuple"),
     ("‸dequant(a)", "needs its argument 'scale'"),
     ("dequant(a, b, ‸None)", "found None"),
+    ("conv1d(t, u, padding=‸'valid')", "the only string"),
+    ("a + ‸'same'", "found a string"),
+    ("a[‸'same']", "found a string"),
+    ("conv1d(t, u, ‸(1, 2))", "found a tuple"),
     ("a + ‸None", "found None"),
 ]
 BINDING_ERRORS = [
@@ -72,6 +76,23 @@ BINDING_ERRORS = [
     ("a * (1 ‸// 0)", ValueError, "divides by zero"),
     ("a * ((-(2**62) * 2) ‸// -1)", ValueError, "overflows"),
     ("‸cat((a, b), 0)", ValueError, "cannot join"),
+    ("‸conv2d(t, u)", ValueError, r"conv2d needs an input with N, C and 2 more axes, .* t \(f32 2x6x3\)"),
+    ("‸conv1d(t, a)", ValueError, r"conv1d needs a filter with O, C and 1 more axes, .* a \(f32 4x6\)"),
+    ("‸conv1d(t, u)", ValueError, r"has 6 channels in a group, but the filter u \(f32 3x3x3\) takes 3"),
+    ("‸conv1d(t, u, groups=4)", ValueError, r"4 groups do not divide the 6 channels of t"),
+    ("‸conv1d(t, u, groups=2)", ValueError, r"2 groups do not divide the 3 output channels of u"),
+    ("‸conv1d(u, u, groups=0)", ValueError, "groups must be from 1 .* but is 0"),
+    ("‸conv1d(u, u, stride=0)", ValueError, "stride must be from 1 .* but is 0"),
+    ("‸conv1d(u, u, dilation=2**40)", ValueError, "dilation must be from 1 to 2"),
+    ("‸conv1d(u, u, padding=((0, -1),))", ValueError, "padding must be from 0 .* but is -1"),
+    ("‸conv1d(u, u, padding=((1, 1, 1),))", ValueError, r"\(before, after\), but has 3 items"),
+    ("‸conv1d(u, u, stride=(1, 1))", ValueError, "stride has 2 items, but there are 1 spatial axes"),
+    ("‸conv1d(u, u, stride=n)", TypeError, "made of literals"),
+    ("‸conv1d(u, u, stride='same')", TypeError, "made of literals"),
+    ("‸conv1d(u, u, dilation=3, padding=(1, 2))", ValueError, "axis 2, the filter .* spans 7, but .* only 6"),
+    ("‸conv1d(u, u[..., :0])", ValueError, "from 1 to .* taps along axis 2"),
+    ("‸conv1d(u, u, a[0])", ValueError, r"bias must be a vector of 3, but is a value \(f32 6\)"),
+    ("‸conv1d(u, f16(u))", TypeError, "'conv1d' needs operands of one numeric type"),
     ("‸unpack_i4(a)", TypeError, r"only u8, i8 and i32 .* a \(f32 4x6\)"),
     ("‸unpack_u4(i[0])", ValueError, "no axis to unpack along"),
     ("‸dequant(q, i)", TypeError, r"scale must be a float, but is i \(i32 3\)"),
@@ -91,7 +112,7 @@ BINDING_ERRORS = [
     ("dequant(q, h) ‸@ dequant(q, 0.5)", TypeError, r"f16 6x6\) and a value \(f32 6x6"),
     ("a ‸@ f16(dequant(q, h))", TypeError, "one numeric type"),
 ]
-NOT_YET = """conv1d conv2d conv3d grouped_matmul sum mean amax softmax layer_norm rms_norm"""
+NOT_YET = """grouped_matmul sum mean amax softmax layer_norm rms_norm"""
 
 
 def run(text):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,16 @@ def test_it_appears_in_explain(tilewright, toy):
     assert "toy.loops: takes only plain f32" in tilewright.error(
         "explain", "x @ x", "x=f64:8x8", "--target=toy"
     )
+
+
+def test_host_tensors_stay_channels_last_on_their_way_to_it(toy):
+    """It takes no batches, and only channels last makes the images one matrix."""
+    script = """if True:
+        import numpy as np, tilewright as tw
+        pixels, w = np.arange(240, dtype="f4").reshape(2, 3, 4, 10)[..., ::2], np.ones((6, 5, 1, 1), "f4")
+        y = tw.compile("conv2d(x, w)", device="toy")(pixels.transpose(0, 3, 1, 2), w).transpose(0, 2, 3, 1)
+        assert y.flags.c_contiguous and np.array_equal(y, pixels @ w[:, :, 0, 0].T)"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_it_computes_what_the_reference_does(tilewright, toy):

@@ -126,3 +126,13 @@ with torch.no_grad():
     assert torch.equal(tw.compile("x + w", {"w": x.T})(x.T), 2 * x.T)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.heavy
+def test_a_convolution_keeps_the_memory_format(torch, integers):
+    x, w = torch.from_numpy(integers(2, 3, 8, 9)), torch.from_numpy(integers(5, 3, 3, 3))
+    f = tw.compile("conv2d(x, w, padding='same')")
+    for memory_format in (torch.channels_last, torch.contiguous_format):
+        result = f(x.contiguous(memory_format=memory_format), w)
+        assert result.is_contiguous(memory_format=memory_format)
+        assert torch.equal(result, torch.nn.functional.conv2d(x, w, padding="same"))

@@ -121,8 +121,9 @@ static tw_status compile(const tw_candidate *candidate, const tw_target *target,
 static tw_status add_maps(tw_map_list *maps, const design *d) {
     const tw_problem *p = d->problem;
     const tw_cute_config *config = &d->config;
-    const tw_window a = tw_operand_window(p, &p->products[0].a, p->rank - 2, config->tile_m, 1);
-    const tw_window b = tw_operand_window(p, &p->products[0].b, p->rank - 1, config->tile_n, config->cluster);
+    const tw_tma_window a = tw_operand_window(p, &p->products[0].a, p->rank - 2, config->tile_m, 1);
+    const tw_tma_window b =
+        tw_operand_window(p, &p->products[0].b, p->rank - 1, config->tile_n, config->cluster);
     *maps = (tw_map_list){ .is_batched = true, .count = 2 }; /* so that one kernel serves with and without */
     TW_TRY(tw_encode_map(maps, 0, p, a));
     TW_TRY(tw_encode_map(maps, 1, p, b));
@@ -130,10 +131,10 @@ static tw_status add_maps(tw_map_list *maps, const design *d) {
     for (int i = 0; i < TW_COUNT(staged); i++) {
         if (staged[i] == TW_NONE)
             continue;
-        const tw_window chunk = { staged[i],
-                                  { tw_columns(p), tw_rows(p) },
-                                  tw_row_stride(p, staged[i]),
-                                  { TW_CUTE_CHUNK_N, config->tile_m } };
+        const tw_tma_window chunk = { staged[i],
+                                      { tw_columns(p), tw_rows(p) },
+                                      tw_row_stride(p, staged[i]),
+                                      { TW_CUTE_CHUNK_N, config->tile_m } };
         TW_TRY(tw_encode_map(maps, maps->count++, p, chunk));
     }
     return TW_OK;

@@ -39,7 +39,7 @@ bool tw_can_stage(const tw_problem *p, const tw_node *node) {
            (node->op == TW_OP_LOAD || tw_columns(p) * size % TMA_ALIGNMENT == 0);
 }
 
-tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *p, tw_window w) {
+tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *p, tw_tma_window w) {
     const tw_tensor_info *tensor = &p->tensors[w.tensor];
     const int size = tw_type_size(tensor->type), row_bytes = w.box[0] * size;
     uint64_t extents[4] = { (uint64_t)w.extents[0], (uint64_t)w.extents[1], 1, 1 },
@@ -64,17 +64,17 @@ tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *p, tw_wind
     return TW_OK;
 }
 
-tw_window tw_operand_window(const tw_problem *p, const tw_operand *operand, int axis, int lines,
-                            int sharers) {
+tw_tma_window tw_operand_window(const tw_problem *p, const tw_operand *operand, int axis, int lines,
+                                int sharers) {
     if (tw_order_of(p, operand, axis) == TW_LINES_ADJACENT)
-        return (tw_window){ operand->tensor,
-                            { p->extents[axis], p->depth },
-                            operand->depth_stride,
-                            { 64, TW_TMA_STEP_K / sharers } };
-    return (tw_window){ operand->tensor,
-                        { p->depth, p->extents[axis] },
-                        p->tensors[operand->tensor].strides[axis],
-                        { TW_TMA_STEP_K, lines / sharers } };
+        return (tw_tma_window){ operand->tensor,
+                                { p->extents[axis], p->depth },
+                                operand->depth_stride,
+                                { 64, TW_TMA_STEP_K / sharers } };
+    return (tw_tma_window){ operand->tensor,
+                            { p->depth, p->extents[axis] },
+                            p->tensors[operand->tensor].strides[axis],
+                            { TW_TMA_STEP_K, lines / sharers } };
 }
 
 tw_status tw_address_maps(const tw_map_list *maps, const tw_tensor_argument *tensors,

@@ -25,11 +25,11 @@ typedef struct {
     int tensor;
     int64_t extents[2], stride;
     int box[2];
-} tw_window;
+} tw_tma_window;
 
 /* `sharers` blocks each load a part of the `lines` rows or columns, or of k if those are adjacent. */
-tw_window tw_operand_window(const tw_problem *problem, const tw_operand *operand, int axis, int lines,
-                            int sharers);
+tw_tma_window tw_operand_window(const tw_problem *problem, const tw_operand *operand, int axis, int lines,
+                                int sharers);
 
 /* A kernel's maps, complete but for their addresses. */
 typedef struct {
@@ -38,6 +38,6 @@ typedef struct {
     unsigned char encoded[TW_MAX_MAPS][sizeof(tw_tensor_map)];
 } tw_map_list;
 
-tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *problem, tw_window window);
+tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *problem, tw_tma_window window);
 tw_status tw_address_maps(const tw_map_list *maps, const tw_tensor_argument *tensors,
                           tw_tensor_map *complete);

@@ -97,12 +97,12 @@ static tw_status add_maps(tw_map_list *maps, const design *d) {
     TW_TRY(
         tw_encode_map(maps, 0, p, tw_operand_window(p, &p->products[0].a, p->rank - 2, d->config.tile_m, 1)));
     for (int i = 0; i < p->product_count; i++) {
-        const tw_window b =
+        const tw_tma_window b =
             tw_operand_window(p, &p->products[i].b, p->rank - 1, d->config.tile_n, d->config.cluster);
         TW_TRY(tw_encode_map(maps, 1 + i, p, b));
     }
     for (int t = 0; t < p->tensor_count; t++) {
-        const tw_window chunk = {
+        const tw_tma_window chunk = {
             t, { tw_columns(p), tw_rows(p) }, tw_row_stride(p, t), { d->layout.chunk_n, 64 }
         };
         if (d->layout.accesses[t].way == TW_STAGED)

@@ -96,22 +96,54 @@ static tw_value decode(const reader *r, int64_t k) {
 }
 
 /* Floats are summed in f64 and rounded once, so that the oracle errs less than what it checks. */
+typedef struct {
+    bool is_float;
+    double real;
+    uint64_t integer;
+} sum;
+
+/* A NULL `a` reads zeros. */
+static void add_terms(sum *total, const reader *a, const reader *b, int64_t count) {
+    for (int64_t k = 0; k < count; k++) {
+        const tw_value x = a ? decode(a, k) : (tw_value){ 0 }, y = decode(b, k);
+        if (total->is_float)
+            total->real += x.real * y.real;
+        else
+            total->integer += (uint64_t)x.integer * (uint64_t)y.integer;
+    }
+}
+
+/* The readers start at the first channel of the first image's first pixel, and of the first tap. */
+static void add_tap(sum *total, const tw_window *window, reader a, reader b, int64_t tap) {
+    int64_t row = a.index, in_input = 0, in_filter = 0;
+    bool is_inside = true;
+    for (int axis = TW_WINDOW_AXES - 1; axis >= 0; axis--) {
+        const tw_window_axis *at = &window->axes[axis];
+        const int64_t place = row % at->output * at->stride - at->padding + tap % at->taps * at->dilation;
+        is_inside &= place >= 0 && place < at->input;
+        in_input += is_inside ? place * at->input_stride : 0;
+        in_filter += tap % at->taps * at->filter_stride;
+        row /= at->output;
+        tap /= at->taps;
+    }
+    a.elements.first += (in_input + row * window->image_stride) * tw_type_size(a.elements.type);
+    b.elements.first += in_filter * tw_type_size(b.elements.type);
+    add_terms(total, is_inside ? &a : NULL, &b, window->channels);
+}
+
 static tw_value sum_product(const job *j, const tw_product *product, position at) {
     const tw_problem *p = j->problem;
     const tw_type type = tw_sum_type(p);
     const reader a = reader_of(j, &product->a, at, at.row), b = reader_of(j, &product->b, at, at.column);
-    double real = 0;
-    uint64_t integer = 0;
-    for (int64_t k = 0; k < p->depth; k++) {
-        const tw_value x = decode(&a, k), y = decode(&b, k);
-        if (tw_is_float(type))
-            real += x.real * y.real;
-        else
-            integer += (uint64_t)x.integer * (uint64_t)y.integer;
-    }
-    if (tw_is_float(type))
-        return tw_cast((tw_value){ .real = real }, TW_F64, type);
-    return (tw_value){ .integer = type == TW_I64 ? (int64_t)integer : (int32_t)integer };
+    sum total = { tw_is_float(type) };
+    if (tw_is_windowed(p))
+        for (int64_t tap = 0; tap < p->depth / p->window.channels; tap++)
+            add_tap(&total, &p->window, a, b, tap);
+    else
+        add_terms(&total, &a, &b, p->depth);
+    if (total.is_float)
+        return tw_cast((tw_value){ .real = total.real }, TW_F64, type);
+    return (tw_value){ .integer = type == TW_I64 ? (int64_t)total.integer : (int32_t)total.integer };
 }
 
 static tw_value evaluate(const job *j, const tw_node *node, const tw_value *values, position at) {
