@@ -4,10 +4,6 @@
 
 static bool is_dequantised(const tw_expr *expr) { return expr->origin == TW_EXPR_DEQUANT; }
 
-static bool is_unpacked(const tw_expr *expr) {
-    return expr->origin == TW_EXPR_UNPACK_I4 || expr->origin == TW_EXPR_UNPACK_U4;
-}
-
 tw_status tw_type_factors(tw_binder *b, const char *name, tw_factor_form forms[2], tw_type *result) {
     tw_type types[2];
     for (int side = 0; side < 2; side++) {
@@ -65,7 +61,7 @@ static tw_status find_stored(tw_binder *b, const tw_factor_form *form, const tw_
                              parts *found) {
     const tw_term **stored = &found->args[TW_STORED_ARG];
     TW_TRY(tw_make_view(b->bound, b->terms[expr->id], &form->shape, &view, stored));
-    if (!is_unpacked(expr) || form->has_taps)
+    if (!tw_is_unpack(expr->origin) || form->has_taps)
         return TW_OK;
     found->coding.are_signed = expr->origin == TW_EXPR_UNPACK_I4;
     expr = look_through(b, expr, &view);
@@ -182,7 +178,7 @@ tw_status tw_make_factor(tw_binder *b, const tw_factor_form *form, tw_factor *fa
     TW_TRY(tw_make_cast(b->bound, tw_arg(b, form->arg), form->type, &factor->whole));
     TW_TRY(tw_make_view(b->bound, factor->whole, &form->shape, &form->view, &factor->whole));
     parts found = { 0 };
-    if (is_unpacked(expr) && !is_empty)
+    if (tw_is_unpack(expr->origin) && !is_empty)
         TW_TRY(find_stored(b, form, expr, form->view, &found));
     return make_unpacked(b->bound, form, factor->whole, &found, &factor->whole);
 }

@@ -45,6 +45,9 @@ struct tw_expr {
     const tw_expr **args;
 };
 
+static inline bool tw_is_unpack(tw_expr_kind kind) {
+    return kind == TW_EXPR_UNPACK_I4 || kind == TW_EXPR_UNPACK_U4;
+}
 static inline bool tw_is_convolution(tw_expr_kind kind) {
     return kind >= TW_EXPR_CONV1D && kind <= TW_EXPR_CONV3D;
 }

@@ -95,7 +95,7 @@ static tw_status read_block(tw_binder *b, tw_shape *block) {
 static tw_status match_block(tw_binder *b, int arg, const char *name, const tw_shape *block,
                              tw_per_block *p) {
     tw_shape needed = tw_arg(b, Q)->shape;
-    for (int axis = 0; axis < needed.rank; axis++) {
+    for (int axis = 0; axis < block->rank; axis++) {
         p->block[axis] = block->sizes[axis];
         needed.sizes[axis] = tw_ceil_div(needed.sizes[axis], block->sizes[axis]);
     }
@@ -175,7 +175,7 @@ static void choose_splits(const tw_dequant *d, int64_t *splits) {
     const tw_shape *shape = &d->q->shape;
     for (int64_t axis = 0, rank = shape->rank; axis < shape->rank; axis++) {
         const int64_t block = tw_varies_along(&d->scale, axis) ? d->scale.block[axis] : 1;
-        splits[axis] = shape->sizes[axis] % block == 0 && rank < TW_MAX_RANK ? block : 1;
+        splits[axis] = block > 1 && shape->sizes[axis] % block == 0 && rank < TW_MAX_RANK ? block : 1;
         rank += splits[axis] > 1;
     }
 }
@@ -187,7 +187,7 @@ static tw_status split(tw_bound *bound, tw_per_block p, const tw_shape *whole, c
         if (p.block[axis] != splits[axis])
             TW_TRY(tw_spread(bound, &p, axis, whole->sizes[axis]));
         const int64_t size = p.values->shape.sizes[axis];
-        const int64_t inner = size == whole->sizes[axis] ? splits[axis] : 1;
+        const int64_t inner = splits[axis] > 1 && size == whole->sizes[axis] ? splits[axis] : 1;
         shape.sizes[shape.rank++] = size / inner;
         if (splits[axis] > 1)
             shape.sizes[shape.rank++] = inner;

@@ -29,15 +29,14 @@ static tw_status spread(tw_rig *rig, int buffer, const void *pattern, int64_t pa
     return rig->device->finish(rig->device, rig->context.stream);
 }
 
-static bool holds_nibbles(const tw_bound *bound, int input) {
-    for (int id = 0; id < bound->term_count; id++) {
-        const tw_term *term = bound->terms[id];
-        if (!term->coding || term->coding->nibble_axis == TW_NO_NIBBLES)
+static bool is_unpacked(const tw_graph *graph, int input) {
+    for (int id = 0; id < graph->expr_count; id++) {
+        const tw_expr *expr = graph->exprs[id];
+        if (!tw_is_unpack(expr->kind))
             continue;
-        term = term->args[TW_STORED_ARG];
-        while (term->arg_count == 1)
-            term = term->args[0];
-        if (term->op == TW_OP_LOAD && term->value.integer == input)
+        while (expr->arg_count > 0)
+            expr = expr->args[0];
+        if (expr->kind == TW_EXPR_INPUT && expr->input == input)
             return true;
     }
     return false;
@@ -49,7 +48,7 @@ static tw_status randomise(tw_rig *rig, int buffer, char *pattern) {
     const tw_tensor *tensor = tensor_at(rig->job, buffer);
     const int size = tw_type_size(tensor->type);
     const double scale = tensor->rank < 2 ? 1 : 1.7 * pow((double)tensor->sizes[tensor->rank - 1], -0.25);
-    const bool is_packed = !tw_is_float(tensor->type) && holds_nibbles(rig->job->bound, buffer);
+    const bool is_packed = !tw_is_float(tensor->type) && is_unpacked(&rig->program.graph, buffer);
     tw_digest random = { .low = (uint64_t)buffer };
     for (int i = 0; i < PERIOD; i++) {
         tw_digest_add_integer(&random, i);

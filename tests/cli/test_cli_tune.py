@@ -101,3 +101,18 @@ def test_an_interrupt_keeps_what_is_saved(tilewright):
     assert b"interrupted" in message
     assert 1 <= len(json.loads(first + rest)["calls"]) < 1000
     assert basis(tilewright) == "measured"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "x @ dequant(unpack_i4(q), s).T | x=bf16:8x512 q=u8:96x256:const s=bf16:96x4:const",
+        "relu(conv2d(x, w, padding=1)) | x=f32:1x16x12x12:nhwc w=f32:24x16x3x3:const",
+    ],
+)
+def test_quantised_and_windowed_operands_are_tuned(tilewright, call):
+    program, inputs = f"{call} --choices=choices.txt".split(" | ")
+    report = tilewright.json("tune", program, *inputs.split(), *QUICKLY, "--cuts")
+    assert report["trials"] and not any(trial["problem"] for trial in report["trials"])
+    saved = tilewright.json("explain", program, *inputs.split())
+    assert (saved["basis"], saved["cuts"]) == ("measured", report["cuts"])

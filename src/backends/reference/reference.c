@@ -72,7 +72,7 @@ static reader reader_of(const job *j, const tw_operand *operand, position at, in
 }
 
 static tw_value load_term(const line *l, int64_t k) {
-    return tw_load(l->first + (l->terms == 1 ? k : k / l->terms) * l->step, l->type);
+    return tw_load(l->first + k / l->terms * l->step, l->type);
 }
 
 static double as_real(tw_value value, tw_type type) { return tw_cast(value, type, TW_F64).real; }
@@ -95,6 +95,11 @@ static tw_value decode(const reader *r, int64_t k) {
     return tw_cast(value, TW_F64, operand->type);
 }
 
+static inline tw_value read_term(const reader *r, int64_t k) {
+    const line *l = &r->elements;
+    return r->operand->decode == TW_AS_STORED ? tw_load(l->first + k * l->step, l->type) : decode(r, k);
+}
+
 /* Floats are summed in f64 and rounded once, so that the oracle errs less than what it checks. */
 typedef struct {
     bool is_float;
@@ -105,7 +110,7 @@ typedef struct {
 /* A NULL `a` reads zeros. */
 static void add_terms(sum *total, const reader *a, const reader *b, int64_t count) {
     for (int64_t k = 0; k < count; k++) {
-        const tw_value x = a ? decode(a, k) : (tw_value){ 0 }, y = decode(b, k);
+        const tw_value x = a ? read_term(a, k) : (tw_value){ 0 }, y = read_term(b, k);
         if (total->is_float)
             total->real += x.real * y.real;
         else
