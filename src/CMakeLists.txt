@@ -19,11 +19,23 @@ else()
     list(FILTER sources EXCLUDE REGEX "/machine_posix\\.c$")
 endif()
 
-# Only these files may use their instructions, so that the library starts on any CPU.
+# Only an instruction set's own file may use it, so that the library starts on any CPU.
+list(FILTER sources EXCLUDE REGEX "/isa/(avx|neon)[^/]*$")
+macro(add_isa name)
+    list(APPEND sources backends/cpu/isa/${name}.c)
+    set_source_files_properties(backends/cpu/isa/${name}.c PROPERTIES COMPILE_OPTIONS "${ARGN}")
+endmacro()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
-    set_source_files_properties(backends/cpu/isa/avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-    set_source_files_properties(backends/cpu/isa/avx512.c PROPERTIES
-        COMPILE_OPTIONS "-mfma;-mavx512f;-mavx512dq;-mavx512bw;-mavx512vl")
+    set(avx2 -mavx2 -mfma -mf16c)
+    set(avx512 ${avx2} -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+    add_isa(avx2 ${avx2})
+    add_isa(avx2_vnni ${avx2} -mavxvnni)
+    add_isa(avx512 ${avx512})
+    add_isa(avx512_vnni ${avx512} -mavx512vnni)
+    add_isa(avx512_bf16 ${avx512} -mavx512bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+    add_isa(neon)
+    add_isa(neon_dot -march=armv8.2-a+dotprod)
 endif()
 
 add_library(tilewright_objects OBJECT ${sources} embedded_files.c)

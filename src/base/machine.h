@@ -18,5 +18,7 @@ tw_status tw_count_threads(int *threads);
 /* The cores of this thread's affinity, within the process's quota. At least 1. */
 int tw_usable_cores(const char *root);
 tw_caches tw_find_caches(const char *root);
+/* Whether this is a 64-bit Arm CPU with sdot and udot. */
+bool tw_has_arm_dot_products(void);
 /* A hint, for memory that is aligned to TW_HUGE_PAGE and not yet touched. */
 void tw_prefer_huge_pages(void *memory, size_t bytes);

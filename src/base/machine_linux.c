@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -105,6 +106,14 @@ tw_caches tw_find_caches(const char *root) {
         if (strcmp(type.text, "Instruction\n") != 0)
             bytes[level] = read_number(directory, "size") * 1024; /* written as "32K" */
     }
+}
+
+bool tw_has_arm_dot_products(void) {
+#ifdef __aarch64__
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP;
+#else
+    return false;
+#endif
 }
 
 void tw_prefer_huge_pages(void *memory, size_t bytes) { madvise(memory, bytes, MADV_HUGEPAGE); }

@@ -13,4 +13,12 @@ int tw_usable_cores(const char *root) {
 
 tw_caches tw_find_caches(const char *root) { return (tw_caches){ 0 }; }
 
+bool tw_has_arm_dot_products(void) {
+#ifdef __ARM_FEATURE_DOTPROD
+    return true;
+#else
+    return false;
+#endif
+}
+
 void tw_prefer_huge_pages(void *memory, size_t bytes) {}

@@ -7,8 +7,9 @@ F64 = ["a @ b", "a=f64:96x96", "b=f64:96x96"]
 
 def test_tuning_goes_on_without_the_predicted_library(tilewright, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_BLAS", "missing.so")
-    assert "cpu.blas" in tilewright("explain", *F64).split("runner-up")[0]
-    assert tilewright.json("tune", *F64, "--min-us=0", "--choices=c.txt")["kernels"].startswith("reference")
+    call = [*F64, "--solver=blas,reference"]
+    assert "cpu.blas" in tilewright("explain", *call).split("runner-up")[0]
+    assert tilewright.json("tune", *call, "--min-us=0", "--choices=c.txt")["kernels"].startswith("reference")
 
 
 def test_building_ahead_covers_a_machine_without_the_vendor(tilewright, monkeypatch):

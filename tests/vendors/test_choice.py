@@ -63,9 +63,12 @@ def test_what_cublas_objects_to(tilewright, line, objection):
     assert objection in kernel["objections"]["cuda.cublas"]
 
 
-@pytest.mark.parametrize("target", ["avx512", "avx2", "portable"])
+OUR_CPU_SOLVERS = [{"cpu.packed"}, {"cpu.dots"}, {"cpu.small"}, {"cpu.split"}]
+
+
+@pytest.mark.parametrize("target", ["avx512", "avx2", "neon", "portable"])
 @pytest.mark.parametrize("threads", ["1", "2", "64"])
-def test_the_cpu_keeps_f32_and_gives_blas_f64(tilewright, monkeypatch, target, threads):
+def test_the_cpu_keeps_f32_and_f64(tilewright, monkeypatch, target, threads):
     monkeypatch.setenv("TILEWRIGHT_THREADS", threads)
     for m, n, k in [
         (1, 1, 1),
@@ -75,12 +78,11 @@ def test_the_cpu_keeps_f32_and_gives_blas_f64(tilewright, monkeypatch, target, t
         (512, 512, 8),
         (1024, 1024, 1024),
     ]:
-        for dtype, solver in [("f32", "cpu.packed"), ("f64", "cpu.blas")]:
+        for dtype in ["f32", "f64"]:
             line = f"'a @ b' a={dtype}:{m}x{k} b={dtype}:{k}x{n}"
-            assert product_solvers(tilewright, line, target) == {solver}, line
+            assert product_solvers(tilewright, line, target) in OUR_CPU_SOLVERS, line
     for line in workloads("cpu-dense") + workloads("cpu-fused"):
-        solver = "cpu.blas" if "=f64" in line else "cpu.packed"
-        assert product_solvers(tilewright, line, target) == {solver}, line
+        assert product_solvers(tilewright, line, target) in OUR_CPU_SOLVERS, line
 
 
 def test_blas_takes_no_size_that_its_integers_cannot_hold(tilewright):

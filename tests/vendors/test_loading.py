@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PRODUCT = ["run", "a @ b.T", "a=f64:5x7", "b=f64:3x7", "--check"]
+PREFERRING_BLAS = [*PRODUCT, "--solver=blas,own"]
 
 # Just enough of a BLAS for PRODUCT, under any names and with integers of any width.
 SMALL_BLAS = """
@@ -67,13 +68,13 @@ def build_blas(path, names="cblas_{}gemm", integer="int"):
 )
 def test_each_naming(tilewright, monkeypatch, tmp_path, names, integer):
     monkeypatch.setenv("TILEWRIGHT_BLAS", build_blas(tmp_path / "libsmall.so", names, integer))
-    assert tilewright.json(*PRODUCT)["solver"] == "cpu.blas"
+    assert tilewright.json(*PREFERRING_BLAS)["solver"] == "cpu.blas"
     assert "libsmall.so" in tilewright("doctor")
 
 
 def test_without_a_blas_the_next_solver_runs(tilewright, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_BLAS", "libmissing.so")
-    assert tilewright.json(*PRODUCT)["solver"] == "reference"
+    assert tilewright.json(*PRODUCT, "--solver=blas,packed")["solver"] == "cpu.packed"
     message = tilewright.error(*PRODUCT, "--solver=blas", status=1)
     assert "libmissing.so" in message
     assert "pip install scipy-openblas32" in message
@@ -88,7 +89,7 @@ def test_our_own_blas_is_refused_under_any_name(tilewright, monkeypatch, tmp_pat
 def test_a_blas_is_found_in_the_active_environment(tilewright, monkeypatch):
     monkeypatch.delenv("TILEWRIGHT_BLAS")
     monkeypatch.setenv("VIRTUAL_ENV", sysconfig.get_path("data"))
-    assert tilewright.json(*PRODUCT)["solver"] == "cpu.blas"
+    assert tilewright.json(*PREFERRING_BLAS)["solver"] == "cpu.blas"
     assert "libblas.so.3" not in tilewright("doctor")
 
 

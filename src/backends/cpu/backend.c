@@ -93,15 +93,14 @@ static tw_status open_host(int index, tw_device **device) {
     return status;
 }
 
-/* An instruction set's name stands for this machine's threads and caches, with that set. */
+/* What the name does not say is as on this machine. */
 static bool describe(const char *name, tw_target *target) {
-    const bool is_host = strcmp(name, "cpu") == 0;
     tw_device *device;
     if (open_host(0, &device) == TW_OK)
         *target = device->target;
     else
         *target = tw_usual_cpu;
-    return is_host || tw_set_isa(target, name);
+    return tw_name_cpu(target, name);
 }
 
 static void diagnose(tw_text *report) {
@@ -123,8 +122,13 @@ static void diagnose(tw_text *report) {
         tw_text_printf(report, "  %s\n", tw_last_error());
 }
 
-static const tw_solver *const solvers[] = { &tw_cpu_packed_solver, &tw_cpu_elementwise_solver,
-                                            &tw_cpu_blas_solver, &tw_reference_solver, NULL };
+static const tw_solver *const solvers[] = { &tw_cpu_packed_solver,      &tw_cpu_dots_solver,
+                                            &tw_cpu_elementwise_solver, &tw_cpu_blas_solver,
+                                            &tw_reference_solver,       NULL };
 
-const tw_backend tw_cpu_backend = { "cpu",     TW_CPU,   solvers, "cpu, avx512, avx2, portable",
-                                    open_host, describe, diagnose };
+const tw_backend tw_cpu_backend = {
+    "cpu",     TW_CPU,
+    solvers,   "cpu, avx512, avx2, neon, portable (these may go on with :cores=64:l1=48K:l2=2M:l3=96M)",
+    open_host, describe,
+    diagnose
+};

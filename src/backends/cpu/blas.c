@@ -7,6 +7,7 @@
 #include "backends/cpu/blocking.h"
 #include "backends/cpu/cblas.h"
 #include "backends/cpu/share.h"
+#include "backends/cpu/target.h"
 #include "backends/reference/reference.h"
 #include "base/stats.h"
 #include "solver/gemm.h"
@@ -54,11 +55,13 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
 
 /* A BLAS does what cpu.packed does, but packs both operands on every call. */
 static tw_cost estimate_on(int threads, const tw_problem *p, const tw_target *target) {
-    const tw_blocking wanted = { threads, .a = TW_PACKED_PER_CALL, .b = TW_PACKED_PER_CALL };
+    const tw_form form = tw_sum_type(p) == TW_F64 ? TW_FORM_F64 : TW_FORM_F32;
+    const tw_blocking wanted = { tw_panels_for(p, tw_isa_of(target), form), threads, .a = TW_PACKED_PER_CALL,
+                                 .b = { TW_PACKED_PER_CALL } };
     const tw_blocking blocking = tw_choose_blocks(p, target, wanted);
     tw_cost cost = tw_estimate_product(p, target, &blocking);
     cost.launch_s += CALL_S * (double)tw_batches(p);
-    cost.math_s *= UNKNOWN_LIBRARY_SLOWDOWN * tw_type_size(tw_sum_type(p)) / tw_type_size(TW_F32);
+    cost.math_s *= UNKNOWN_LIBRARY_SLOWDOWN;
     cost.memory_s *= UNKNOWN_LIBRARY_SLOWDOWN;
     return cost;
 }

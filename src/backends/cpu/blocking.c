@@ -6,94 +6,151 @@
 
 /* In cycles. */
 #define PER_TASK 150.0
-#define PER_STRIP 40.0     /* a call of the tile's loop, with its sums loaded and stored */
-#define PER_RUN 60.0       /* the wait at the start of a run of memory that is not in L2 */
-#define PER_PREPACKED 0.06 /* what prefetching does not hide, for each float */
-#define PER_COPIED 0.2     /* for each element that is packed */
+#define PER_STRIP 40.0 /* a call of the tile's loop, with its sums loaded and stored */
+#define PER_TOTAL 8.0  /* of an accumulator's lanes */
+#define PER_RUN 60.0   /* the wait at the start of a run of memory that is not in L2 */
+/* For each word that is packed, */
+#define PER_PREPACKED 0.06 /* what prefetching does not hide */
+#define PER_COPIED 0.15
 #define PER_TRANSPOSED 0.4
+/* and for each element. */
 #define PER_GATHERED 1.5
-#define PER_WIDENED 0.3
+#define PER_CONVERTED 0.2
+#define PER_DEQUANTISED 1.0
 
 #define IN_PLACE_SLOWDOWN 1.03 /* B's vectors may straddle lines, and its rows share sets of the cache */
 #define LAST_TASK_WAIT 0.3     /* of a task: cores are never quite equally fast */
+#define WIDENING_16_BITS 0.3   /* in multiply-adds, for each vector of B: most of it uses other units */
+#define WIDENING_INTEGERS 1.3
 
 enum {
     MOST_ROWS = 1024, /* these three keep a thread's scratch to a few MiB */
     MOST_COLUMNS = 512,
     STREAMED_COLUMNS = 2048,
-    STREAMED_DEPTH = 16 /* about as many streams as the hardware prefetches */
+    STREAMED_DEPTH = 16, /* about as many streams as the hardware prefetches */
+    DOTS_DEPTH_UNIT = 32 /* whole vectors */
 };
 
+static const tw_form_info *form_of(const tw_blocking *b) { return &tw_forms[b->panels.form]; }
+
+static double bytes_per_term(const tw_problem *p, const tw_blocking *b, int product) {
+    const tw_operand *operand = &p->products[product].b;
+    if (b->b[product] == TW_PREPACKED)
+        return (double)form_of(b)->b_bytes / (double)form_of(b)->terms;
+    return tw_has_nibbles(operand) ? 0.5 : tw_type_size(p->tensors[operand->tensor].type);
+}
+
+static double bytes_of_b(const tw_problem *p, const tw_blocking *b, int product) {
+    return (double)p->depth * (double)tw_columns(p) * p->product_count * bytes_per_term(p, b, product);
+}
+
 /* Then a block of B is many separate runs of memory from beyond L2, and wider blocks have longer ones. */
-static bool is_read_by_rows(const tw_problem *p, const tw_target *target, int product) {
-    const tw_operand *b = &p->products[product].b;
-    const double span = (double)p->depth * (double)tw_abs(b->depth_stride) * sizeof(float);
-    return !tw_is_prepacked(p, b) && tw_abs(tw_column_stride(p, b->tensor)) < tw_abs(b->depth_stride) &&
+static bool is_read_by_rows(const tw_problem *p, const tw_target *target, const tw_blocking *b, int product) {
+    const tw_operand *operand = &p->products[product].b;
+    const int64_t stride = tw_abs(operand->depth_stride);
+    const double span = (double)p->depth * (double)stride * bytes_per_term(p, b, product);
+    return b->b[product] != TW_PREPACKED && tw_abs(tw_column_stride(p, operand->tensor)) < stride &&
            span * p->product_count > (double)target->l2_bytes / 2;
 }
 
 /* The estimate */
 
-static double packing_cycles(const tw_problem *p, const tw_operand *operand, int64_t along_row,
-                             int64_t down_column) {
-    const double widening = p->tensors[operand->tensor].type == TW_F32 ? 0 : PER_WIDENED;
-    if (along_row == 1)
-        return PER_COPIED + widening;
-    return (down_column == 1 ? PER_TRANSPOSED : PER_GATHERED) + widening;
+/* For each element, given its strides along the axis that is dense once packed, and along the other. */
+static double packing_cycles(const tw_problem *p, const tw_operand *operand, const tw_form_info *form,
+                             tw_type packed, int64_t along, int64_t across) {
+    const tw_type stored = p->tensors[operand->tensor].type;
+    const bool is_decoded =
+        operand->decode != TW_AS_STORED && (form->lanes != TW_QUANTISED || packed == TW_F32);
+    const bool is_converted = stored != packed && !tw_is_int8(packed);
+    const double words =
+        packed == TW_U8 && tw_has_nibbles(operand) ? 0.125 : (double)tw_element_size(packed) / 4;
+    const double moving = along == 1    ? words * PER_COPIED
+                          : across == 1 ? words * PER_TRANSPOSED
+                                        : PER_GATHERED;
+    return moving + (is_decoded ? PER_DEQUANTISED : is_converted ? PER_CONVERTED : 0);
 }
 
 /* For one term of every sum of a task. Fewer than eight accumulators wait for each other. */
-static double multiplying_cycles(const tw_isa *isa, double rows, double columns) {
-    const double groups = ceil(columns / TW_GROUP_COLUMNS), vectors = ceil(columns / isa->lanes);
-    return fmax(rows * vectors / 2 * isa->cycles_per_pair, 4 * groups * ceil(rows / TW_TILE_ROWS));
+static double multiplying_cycles(const tw_isa *isa, tw_form form, double rows, double columns) {
+    const tw_form_info *is = &tw_forms[form];
+    const double strips = ceil(rows / (double)tw_tile_rows(form)), per_multiply = isa->cycles_per_pair / 2.0;
+    if (is->lanes == TW_DOTS) {
+        const double per_vector = 4.0 * isa->lanes / (double)is->a_bytes;
+        return fmax((rows + strips) * columns * per_multiply, 4 * strips * ceil(columns / 8)) / per_vector;
+    }
+    const double groups = ceil(columns / TW_GROUP_COLUMNS),
+                 vectors = ceil(columns / (double)tw_vector_columns(isa, form));
+    const double widening = is->lanes == TW_QUANTISED ? WIDENING_INTEGERS
+                            : is->b_bytes == 2        ? WIDENING_16_BITS
+                                                      : 0;
+    const double cycles = fmax((rows + strips * widening) * vectors * per_multiply, 4 * groups * strips);
+    return is->lanes == TW_QUANTISED ? cycles : cycles / (double)is->terms;
 }
 
 /* A task of average size. */
 typedef struct {
     double rows, columns;
-    bool rereads_b; /* other tasks read the same columns */
+    bool rereads_b;          /* other tasks read the same columns */
+    double packs_a, packs_b; /* the share of tasks that do not find it packed by the task before */
 } task_size;
 
-static double cycles_per_float_of_b(const tw_problem *p, const tw_target *target) {
-    const double bytes = (double)p->depth * (double)tw_columns(p) * p->product_count * sizeof(float);
-    return sizeof(float) * target->clock_hz / tw_bytes_per_second(target, 1, bytes);
-}
-
 /* For one term of one product, with the fetching of its row of B. */
-static double term_cycles(const tw_problem *p, const tw_target *target, tw_packing packing, int product,
+static double term_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b, int product,
                           task_size task) {
-    const tw_operand *b = &p->products[product].b;
-    const double rereading = task.rereads_b ? task.columns * cycles_per_float_of_b(p, target) : 0;
-    const double cycles = fmax(multiplying_cycles(tw_isa_of(target), task.rows, task.columns), rereading) +
-                          (is_read_by_rows(p, target, product) ? PER_RUN : 0);
-    if (packing == TW_IN_PLACE)
+    const tw_operand *operand = &p->products[product].b;
+    const tw_form_info *form = form_of(b);
+    const double bytes = task.columns * bytes_per_term(p, b, product);
+    const double rereading =
+        bytes * target->clock_hz / tw_bytes_per_second(target, 1, bytes_of_b(p, b, product));
+    const double cycles = fmax(multiplying_cycles(tw_isa_of(target), b->panels.form, task.rows, task.columns),
+                               task.rereads_b ? rereading : 0) +
+                          (is_read_by_rows(p, target, b, product) ? PER_RUN * task.packs_b : 0);
+    if (b->b[product] == TW_IN_PLACE)
         return cycles * IN_PLACE_SLOWDOWN;
-    if (packing == TW_PREPACKED)
-        return cycles + task.columns * PER_PREPACKED;
-    return cycles + task.columns * packing_cycles(p, b, tw_column_stride(p, b->tensor), b->depth_stride);
+    if (b->b[product] == TW_PREPACKED)
+        return cycles + bytes / 4 * PER_PREPACKED;
+    const int64_t by_column = tw_column_stride(p, operand->tensor), by_term = operand->depth_stride;
+    const double packing = form->lanes == TW_DOTS
+                               ? packing_cycles(p, operand, form, form->b, by_term, by_column)
+                               : packing_cycles(p, operand, form, form->b, by_column, by_term);
+    return cycles + task.packs_b * task.columns * packing;
 }
 
 static double task_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b,
                           task_size task) {
     const tw_operand *a = &p->products[0].a;
+    const tw_form_info *form = form_of(b);
     double per_term = 0;
     if (b->a != TW_IN_PLACE)
-        per_term = task.rows * packing_cycles(p, a, a->depth_stride, tw_row_stride(p, a->tensor));
+        per_term = task.packs_a * task.rows *
+                   packing_cycles(p, a, form, form->a, a->depth_stride, tw_row_stride(p, a->tensor));
     for (int i = 0; i < p->product_count; i++)
-        per_term += term_cycles(p, target, tw_packing_of_b(p, b, i), i, task);
-    const double strips = ceil(task.rows / TW_TILE_ROWS) * ceil(task.columns / TW_GROUP_COLUMNS);
-    const double depth_blocks = (double)tw_ceil_div(p->depth, b->depth);
-    return PER_TASK + (double)p->depth * per_term + p->product_count * depth_blocks * strips * PER_STRIP;
+        per_term += term_cycles(p, target, b, i, task);
+    const double strips =
+        ceil(task.rows / (double)tw_tile_rows(b->panels.form)) * ceil(task.columns / TW_GROUP_COLUMNS);
+    const double per_block =
+        strips * PER_STRIP + (form->lanes == TW_DOTS ? task.rows * task.columns * PER_TOTAL : 0);
+    return PER_TASK + (double)p->depth * per_term +
+           p->product_count * (double)tw_ceil_div(p->depth, b->depth) * per_block;
+}
+
+/* A thread packs at its first task, on each new line of tasks, and again when it helps another thread. */
+static double share_that_packs(double tasks_in_line, double tasks, int threads) {
+    return fmin(1, 1 / tasks_in_line + (threads > 1 ? 1 / tasks : 0));
 }
 
 /* The busiest thread's time for everything but the epilogue. */
 static double product_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b) {
-    const int64_t down = tw_ceil_div(tw_rows(p), b->rows);
-    const task_size task = { (double)tw_rows(p) / (double)down, (double)tw_min(b->columns, tw_columns(p)),
-                             down > 1 };
-    double tasks = (double)(tw_batches(p) * down * tw_columns(p)) / task.columns;
+    const double down = (double)tw_ceil_div(tw_rows(p), b->rows);
+    task_size task = { (double)tw_rows(p) / down, (double)tw_min(b->columns, tw_columns(p)), down > 1, 1, 1 };
+    const double across = (double)tw_columns(p) / task.columns;
+    double tasks = (double)tw_batches(p) * down * across;
     if (b->threads > 1)
         tasks = fmin(tasks, (double)tw_ceil_div(tw_count_tasks(p, b), b->threads)) + LAST_TASK_WAIT;
+    if (tw_tasks_run_down(p, b))
+        task.packs_b = share_that_packs(down, tasks, b->threads);
+    else if (b->depth >= p->depth)
+        task.packs_a = share_that_packs(across, tasks, b->threads);
     return tasks * task_cycles(p, target, b, task);
 }
 
@@ -115,22 +172,37 @@ static int64_t even_part(int64_t whole, int64_t most, int64_t unit) {
     return tw_round_up(tw_ceil_div(whole, tw_ceil_div(whole, tw_max(most, unit))), unit);
 }
 
-/* A strip of A must fit in L1, and a group of B in half of L2. */
-static int64_t deepest_block(const tw_problem *p, const tw_target *target) {
-    const int64_t size = sizeof(float);
-    return tw_min(target->l1_bytes * 3 / 4 / (TW_TILE_ROWS * size),
-                  target->l2_bytes / 2 / (TW_GROUP_COLUMNS * size * p->product_count));
+static int64_t depth_unit(const tw_blocking *b) {
+    return form_of(b)->lanes == TW_DOTS ? DOTS_DEPTH_UNIT : tw_max(b->panels.group_terms, form_of(b)->terms);
+}
+
+/* A strip of A must fit in L1. A group of B must fit in half of L2, unless it is read only once. */
+static int64_t deepest_block(const tw_problem *p, const tw_target *target, const tw_blocking *b) {
+    const tw_form_info *form = form_of(b);
+    const int64_t rows = tw_min(tw_rows(p), tw_tile_rows(b->panels.form));
+    const int64_t columns =
+        tw_min(tw_round_up(tw_columns(p), b->panels.width), TW_GROUP_COLUMNS) * p->product_count;
+    const int64_t for_a = target->l1_bytes * 3 / 4 / (rows * form->a_bytes);
+    const int64_t for_b = target->l2_bytes / 2 / (columns * form->b_bytes);
+    const bool is_read_once = rows == tw_rows(p) && b->b[0] != TW_PACKED_PER_CALL &&
+                              b->b[p->product_count - 1] != TW_PACKED_PER_CALL;
+    return form->terms * (is_read_once ? for_a : tw_min(for_a, for_b));
 }
 
 /* More than one group of columns pays only if they share a packed A, or make B's runs longer. */
 static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, tw_blocking b) {
-    const bool by_rows = is_read_by_rows(p, target, 0) || is_read_by_rows(p, target, p->product_count - 1);
-    const bool streams = by_rows && b.b == TW_IN_PLACE;
-    const int64_t widest = streams ? STREAMED_COLUMNS : by_rows || b.a != TW_IN_PLACE ? MOST_COLUMNS : 0;
-    const int64_t tallest = b.b == TW_PACKED_PER_CALL ? MOST_ROWS : MOST_ROWS / 4;
-    b.rows = even_part(tw_rows(p), tallest, TW_TILE_ROWS);
-    b.columns = even_part(tw_columns(p), widest / p->product_count, TW_GROUP_COLUMNS);
-    b.depth = even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target), 1);
+    const int last = p->product_count - 1;
+    const bool by_rows = is_read_by_rows(p, target, &b, 0) || is_read_by_rows(p, target, &b, last);
+    const bool packs_b = b.b[0] == TW_PACKED_PER_CALL || b.b[last] == TW_PACKED_PER_CALL;
+    const bool streams =
+        by_rows && form_of(&b)->lanes == TW_ACROSS_COLUMNS && (!packs_b || tw_rows(p) <= TW_TILE_ROWS);
+    b.depth = even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target, &b), depth_unit(&b));
+    const bool repacks_a = b.a != TW_IN_PLACE && b.depth < p->depth;
+    const int64_t widest = streams ? STREAMED_COLUMNS : by_rows || repacks_a ? MOST_COLUMNS : 0;
+    const int64_t tallest = packs_b && !streams ? MOST_ROWS : MOST_ROWS / 4;
+    b.rows = even_part(tw_rows(p), tallest, tw_tile_rows(b.panels.form));
+    b.columns = even_part(tw_columns(p), widest / p->product_count / (tw_sum_size(b.panels.form) / 4),
+                          TW_GROUP_COLUMNS);
     return b;
 }
 
@@ -143,7 +215,7 @@ tw_blocking tw_choose_blocks(const tw_problem *p, const tw_target *target, tw_bl
     tw_blocking best = largest_blocks(p, target, wanted);
     for (double least = product_cycles(p, target, &best); best.threads > 1;) {
         tw_blocking shorter = best, narrower = best;
-        shorter.rows = halve(tw_rows(p), best.rows, TW_TILE_ROWS);
+        shorter.rows = halve(tw_rows(p), best.rows, tw_tile_rows(best.panels.form));
         narrower.columns = halve(tw_columns(p), best.columns, TW_GROUP_COLUMNS);
         const double if_shorter = product_cycles(p, target, &shorter),
                      if_narrower = product_cycles(p, target, &narrower);

@@ -134,7 +134,7 @@ static void compile_store(compiler *c, const tw_node *node) {
 }
 
 static tw_spot compile_value(compiler *c, const tw_node *node) {
-    const int64_t sum = sizeof(float);
+    const int64_t sum = tw_type_size(tw_wide(node->type));
     switch (node->op) {
     case TW_OP_PRODUCT: return (tw_spot){ TW_AT_SUMS + node->index, 0, c->epilogue->size.columns * sum, sum };
     case TW_OP_LOAD: return compile_load(c, node);
@@ -224,7 +224,7 @@ static bool is_scalar_work(const tw_problem *p, const tw_node *node) {
         return tw_abs(tw_column_stride(p, node->index)) > 1;
     if (tw_type_size(node->type) == WIDEST_ELEMENT)
         return true;
-    return node->op < TW_OP_CAST && tw_is_float(node->type) && !tw_isa_portable.loops->on_f32[node->op];
+    return node->op < TW_OP_CAST && tw_is_float(node->type) && !tw_isas[0].loops->on_f32[node->op];
 }
 
 double tw_epilogue_cycles(const tw_problem *p, const tw_isa *isa, tw_block_size size) {

@@ -1,7 +1,7 @@
 /* An epilogue as a list of passes over a block that stays in L1. A pass reads and writes the tensors
  * themselves where their layout allows, and otherwise slots in its thread's scratch memory. */
 #pragma once
-#include "backends/cpu/isa.h"
+#include "backends/cpu/isas.h"
 #include "solver/problem.h"
 
 /* What a place is measured from: one of the problem's tensors, or one of these. */
@@ -29,7 +29,7 @@ typedef struct {
     tw_spot spot;
 } tw_scalar;
 
-/* The largest block that an epilogue will be given. Sums are dense rows of `columns` floats. */
+/* The largest block that an epilogue will be given. Sums are dense rows of `columns` elements. */
 typedef struct {
     int64_t rows, columns;
 } tw_block_size;

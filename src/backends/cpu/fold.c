@@ -1,5 +1,7 @@
 #include "backends/cpu/fold.h"
 
+#include "backends/cpu/loop.h"
+
 static bool is_same(tw_spot a, tw_spot b) { return a.origin == b.origin && a.offset == b.offset; }
 
 /* How often a value is read from this instruction on, until its slot is used for another. */
@@ -16,13 +18,14 @@ static int count_reads(const tw_epilogue *e, int first, tw_spot value) {
 }
 
 /* Adds a step, if the instruction is one that takes the chain's value further. */
-static bool fold_operation(tw_fold *fold, const tw_instruction *next, const tw_loops *loops) {
+static bool fold_operation(tw_fold *fold, const tw_instruction *next, const tw_loops *loops, tw_type sum) {
     static const tw_op foldable[] = { TW_OP_ADD, TW_OP_MUL, TW_OP_MINIMUM, TW_OP_MAXIMUM };
-    for (int i = 0; i < TW_COUNT(foldable) && fold->step_count < TW_MOST_FINISHING_STEPS; i++) {
+    const int count = sum == TW_F32 ? TW_COUNT(foldable) : sum == TW_F64 ? 2 : 0;
+    for (int i = 0; i < count && fold->step_count < TW_MOST_FINISHING_STEPS; i++) {
         const tw_op op = foldable[i];
         const bool commutes = op == TW_OP_ADD || op == TW_OP_MUL; /* the others mind the sign of zero */
         const int chained = commutes && is_same(next->in[1], fold->out);
-        if (next->loop == loops->on_f32[op] && is_same(next->in[chained], fold->out)) {
+        if (next->loop == tw_operation_loop(loops, op, sum) && is_same(next->in[chained], fold->out)) {
             fold->ops[fold->step_count] = op;
             fold->operands[fold->step_count++] = next->in[!chained];
             return true;
@@ -31,17 +34,18 @@ static bool fold_operation(tw_fold *fold, const tw_instruction *next, const tw_l
     return false;
 }
 
-static bool is_plain_store(const tw_instruction *next, tw_spot value, const tw_loops *loops) {
-    return next->loop == loops->copy_32 && is_same(next->in[0], value) &&
-           next->out.column_stride == sizeof(float);
+static bool is_plain_store(const tw_instruction *next, tw_spot value, const tw_loops *loops, tw_type sum) {
+    return next->loop == tw_copy_loop(loops, sum) && is_same(next->in[0], value) &&
+           next->out.column_stride == tw_type_size(sum);
 }
 
 tw_fold tw_find_fold(const tw_epilogue *epilogue, const tw_loops *loops) {
+    const tw_type sum = tw_sum_type(epilogue->problem);
     tw_fold fold = { .out = { TW_AT_SUMS } };
     while (epilogue->problem->product_count == 1 &&
            count_reads(epilogue, fold.instruction_count, fold.out) == 1 && fold.out.origin >= TW_AT_SUMS) {
         const tw_instruction *next = &epilogue->instructions[fold.instruction_count];
-        if (!is_plain_store(next, fold.out, loops) && !fold_operation(&fold, next, loops))
+        if (!is_plain_store(next, fold.out, loops, sum) && !fold_operation(&fold, next, loops, sum))
             break;
         fold.out = next->out;
         fold.instruction_count++;

@@ -1,11 +1,7 @@
 /* What an instruction set provides: the few loops that all of the CPU's work is made of. */
 #pragma once
+#include "backends/cpu/form.h"
 #include "ir/op.h"
-
-enum {
-    TW_TILE_ROWS = 6,
-    TW_GROUP_COLUMNS = 64 /* the widest strip: whole panels on every ISA */
-};
 
 /* Rows and columns of elements. Strides count bytes. */
 typedef struct {
@@ -23,52 +19,70 @@ typedef struct {
 
 typedef void tw_loop(const tw_pass *pass);
 
+/* Copies dense rows of B into panels, `steps` times as many rows as one word holds of a column. */
+typedef struct {
+    const char *from;
+    char *to;
+    int64_t from_stride, step_stride, panel_stride; /* in bytes */
+    int64_t steps, columns;
+} tw_spreading;
+
 enum { TW_MOST_FINISHING_STEPS = 6 };
 
 /* What is done to finished sums while they are still in registers. Each step adds, multiplies, or takes
- * the minimum or maximum, with the sums on the left. Every block is dense rows of f32. */
+ * the minimum or maximum, with the sums on the left. Every block is dense rows of the sums' type. */
 typedef struct {
     int step_count;
     const tw_op *ops;
     tw_block operands[TW_MOST_FINISHING_STEPS], out;
 } tw_finish;
 
+/* How a quantised B is widened: to (its unsigned integer - middle - zero) * scale. A panel has a row of f32
+ * scales, and perhaps one of zeros, for each group of steps. */
+typedef struct {
+    int64_t group_steps;
+    int64_t scales, zeros; /* where their first rows are, in bytes from B's; `zeros` is 0 if there are none */
+    float middle;
+} tw_widening;
+
 /* For a few rows i, and every column j of `vectors` whole vectors:
  *
- *     sum = resumes ? sums[i][j] : 0;  for each k < depth, in order, sum += a[i][k] * b[k][j]
+ *     sum = resumes ? sums[i][j] : 0;  for each k < steps, in order, sum += a[i][k] . b[k][j]
  *
- * B is cut into panels, each as wide as the ISA's tile. Strides count floats. */
+ * B is cut into panels, each as wide as the ISA's tile. Where the lanes lie along the depth, a vector and a
+ * panel are one column. Strides count bytes. */
 typedef struct {
-    const float *a, *b;
-    float *sums; /* rows of TW_GROUP_COLUMNS */
-    int64_t a_row_stride, b_depth_stride, b_panel_stride;
-    int64_t depth, vectors;
+    const char *a, *b;
+    char *sums; /* rows of TW_GROUP_COLUMNS */
+    int64_t a_row_stride, b_step_stride, b_panel_stride;
+    int64_t steps, vectors;
     bool resumes;
+    const int32_t *excess;   /* NULL, or what to take off each row's sums of 8-bit integers */
     const tw_finish *finish; /* NULL stores the sums as they are, in `sums` */
+    tw_widening widening;
     /* Memory to prefetch meanwhile: a stream for each panel, as far apart as B's, that moves on by
-     * `ahead_step` bytes for each k. It need not be readable. */
+     * `ahead_step` bytes for each step. It need not be readable. */
     uintptr_t ahead;
     int64_t ahead_step;
 } tw_strip;
 
-/* A NULL loop leaves the work to a scalar one in loop.c. */
+/* One form's kernels. */
 typedef struct {
     void (*multiply[TW_TILE_ROWS + 1])(const tw_strip *); /* by the number of rows */
-    tw_loop *copy_32;                                     /* elements of 32 bits, with any strides */
+    /* Of four bytes a step: what flipping the top bit of each of B's adds to the sums of a row. */
+    int32_t (*excess)(const char *a, int64_t steps);
+} tw_tiles;
+
+/* A NULL loop leaves the work to a scalar one in loop.c. */
+typedef struct {
+    tw_loop *copy_32;                            /* elements of 32 bits, with any strides */
+    void (*spread[4 + 1])(const tw_spreading *); /* by the elements in a word: 1, 2 or 4 */
     tw_loop *on_f32[TW_ELEMENTWISE_COUNT], *on_i32[TW_ELEMENTWISE_COUNT];
-    tw_loop *f32_to_i32, *f32_to_bool, *i32_to_f32;
+    tw_loop *f32_to_i32, *f32_to_bool, *i32_to_f32, *i8_to_i16, *u8_to_i16;
+    tw_loop *split_nibbles[2]; /* each byte into two, by whether they are signed */
     /* Between a narrow type in memory and its wide form. Narrowing rounds and saturates as tw_cast does. */
     tw_loop *widen[TW_TYPE_COUNT], *narrow[TW_TYPE_COUNT];
 } tw_loops;
-
-typedef struct {
-    const char *name;
-    int lanes, panel_columns; /* the floats in a vector, and in a row of the register tile */
-    int cycles_per_pair;      /* for two vector multiply-adds */
-    const tw_loops *loops;    /* NULL if it is for another architecture than this build's */
-} tw_isa;
-
-extern const tw_isa tw_isa_avx512, tw_isa_avx2, tw_isa_portable;
 
 static inline char *tw_element(tw_block block, int64_t row, int64_t column) {
     return block.data + row * block.row_stride + column * block.column_stride;
@@ -77,4 +91,8 @@ static inline char *tw_element(tw_block block, int64_t row, int64_t column) {
 /* The part of a block that starts at this element. */
 static inline tw_block tw_block_from(tw_block block, int64_t row, int64_t column) {
     return (tw_block){ tw_element(block, row, column), block.row_stride, block.column_stride };
+}
+
+static inline tw_block tw_transposed(tw_block block) {
+    return (tw_block){ block.data, block.column_stride, block.row_stride };
 }

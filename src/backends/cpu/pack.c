@@ -1,199 +1,224 @@
-/* Packing, and cpu.pack: the private solver that does it once for a constant. */
 #include "backends/cpu/pack.h"
 
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
-#include "backends/cpu/loop.h"
-#include "backends/cpu/share.h"
-#include "backends/cpu/target.h"
-
-enum { CHUNK = 32, BAND_ROWS = 16, PACK_ROWS = 256 };
-
-static tw_block dense(void *data, int64_t row_stride, int64_t size) {
-    return (tw_block){ data, row_stride * size, size };
-}
-
-/* Only elements that are side by side can be widened, so others take two steps through a small buffer. */
-static void widen_chunk(const tw_loops *loops, const tw_source *from, tw_block to) {
-    float buffer[CHUNK * CHUNK];
-    const int64_t size = tw_type_size(from->type), rows = from->rows, columns = from->columns;
-    if (from->block.row_stride == size) {
-        const tw_block by_column = { from->block.data, from->block.column_stride, size };
-        const tw_block widened = { (char *)buffer, sizeof(float), CHUNK * sizeof(float) };
-        loops->widen[from->type](
-            &(tw_pass){ columns, rows, dense(buffer, CHUNK, sizeof(float)), { by_column } });
-        loops->copy_32(&(tw_pass){ rows, columns, to, { widened } });
-    } else {
-        const tw_block gathered = dense(buffer, CHUNK, size);
-        tw_copy_loop(loops, from->type)(&(tw_pass){ rows, columns, gathered, { from->block } });
-        loops->widen[from->type](&(tw_pass){ rows, columns, to, { gathered } });
-    }
-}
-
-static tw_source part_of(const tw_source *whole, int64_t row, int64_t column, int64_t rows, int64_t columns) {
-    return (tw_source){ tw_block_from(whole->block, row, column), whole->type,
-                        tw_min(rows, whole->rows - row), tw_min(columns, whole->columns - column) };
-}
-
-void tw_pack_rows(const tw_loops *loops, const tw_source *from, float *to, int64_t row_stride) {
-    const tw_block out = dense(to, row_stride, sizeof(float));
-    if (from->type == TW_F32 || from->block.column_stride == tw_type_size(from->type)) {
-        tw_loop *loop = from->type == TW_F32 ? loops->copy_32 : loops->widen[from->type];
-        loop(&(tw_pass){ from->rows, from->columns, out, { from->block } });
-        return;
-    }
-    for (int64_t row = 0; row < from->rows; row += CHUNK)
-        for (int64_t column = 0; column < from->columns; column += CHUNK) {
-            const tw_source chunk = part_of(from, row, column, CHUNK, CHUNK);
-            widen_chunk(loops, &chunk, tw_block_from(out, row, column));
-        }
-}
-
-static void pack_panel(const tw_isa *isa, const tw_source *panel, float *to, int64_t width) {
-    if (panel->columns % isa->lanes)
-        memset(to, 0, (size_t)(panel->rows * width) * sizeof *to);
-    tw_pack_rows(isa->loops, panel, to, width);
-}
-
-/* Reads along whichever axis is dense: a few whole rows at a time, or whole columns. */
-void tw_pack_panels(const tw_isa *isa, const tw_source *from, float *to, int64_t width) {
-    const bool by_rows =
-        from->columns > width && tw_abs(from->block.column_stride) < tw_abs(from->block.row_stride);
-    const int64_t band = by_rows ? BAND_ROWS : from->rows;
-    for (int64_t row = 0; row < from->rows; row += band)
-        for (int64_t column = 0; column < from->columns; column += width) {
-            const tw_source part = part_of(from, row, column, band, width);
-            pack_panel(isa, &part, to + column * from->rows + row * width, width);
-        }
-}
-
-int64_t tw_panel_width(const tw_isa *isa, int64_t columns) {
-    return tw_min(isa->panel_columns, tw_round_up(columns, isa->lanes));
-}
-
-/* The solver. Its problem is a copy of B, with the depth as its rows; the copy's layout is the secret. */
-
-enum { THREADS };
-enum { SOURCE, PACKED };
-
-typedef struct {
-    tw_kernel kernel;
-    tw_team team;
-    tw_problem *problem;
-    const tw_isa *isa;
-} pack_kernel;
-
-static int64_t count_panels(const tw_problem *p, const tw_isa *isa) {
-    return tw_ceil_div(tw_columns(p), isa->panel_columns);
-}
-
-/* A task is one panel of one batch. */
-static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch, tw_share *share) {
-    const pack_kernel *self = (const pack_kernel *)kernel;
-    const tw_problem *p = self->problem;
-    const tw_type type = p->tensors[SOURCE].type;
-    const int64_t size = tw_type_size(type), depth = tw_rows(p), panels = count_panels(p, self->isa);
-    const int64_t width = tw_panel_width(self->isa, tw_columns(p));
-    float *packed = (float *)tw_address(&p->tensors[PACKED], buffers);
-    for (int64_t task; tw_take_task(share, &task);) {
-        char *data =
-            tw_address(&p->tensors[SOURCE], buffers) + tw_batch_offset(p, SOURCE, task / panels) * size;
-        const tw_block block = { data, tw_row_stride(p, SOURCE) * size, tw_column_stride(p, SOURCE) * size };
-        const tw_source matrix = { block, type, depth, tw_columns(p) };
-        for (int64_t k = 0; k < depth; k += PACK_ROWS) {
-            const tw_source part = part_of(&matrix, k, task % panels * width, PACK_ROWS, width);
-            pack_panel(self->isa, &part, packed + (task * depth + k) * width, width);
-        }
-    }
-}
-
-static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
-    tw_team_run(&((const pack_kernel *)kernel)->team, kernel, buffers, context);
-    return TW_OK;
-}
-
-static void free_kernel(tw_kernel *kernel) {
-    free(((pack_kernel *)kernel)->problem);
-    free(kernel);
-}
-
-static tw_team team_for(const tw_problem *p, const tw_target *target, int threads) {
-    return (tw_team){ work, threads, tw_batches(p) * count_panels(p, tw_isa_of(target)) };
-}
-
-static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
-                    tw_offers *offers) {
-    const double bytes = tw_problem_bytes(p);
-    const int threads = tw_worthwhile_threads(bytes / tw_bytes_per_second(target, 1, bytes), target);
-    const tw_team team = team_for(p, target, threads);
-    const tw_cost cost = { tw_launch_seconds(threads),
-                           .memory_s = bytes / tw_bytes_per_second(target, threads, bytes) };
-    tw_offer(offers, &(tw_candidate){ p,
-                                      { [THREADS] = threads },
-                                      .workspace_bytes = tw_team_workspace_bytes(&team),
-                                      .cost = cost });
-}
-
-static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
-                      tw_device *device, tw_kernel **kernel) {
-    pack_kernel *self = malloc(sizeof *self);
-    tw_problem *problem = tw_problem_clone(candidate->problem);
-    if (!self || !problem) {
-        free(self);
-        free(problem);
-        return TW_OUT_OF_MEMORY();
-    }
-    const tw_team team = team_for(problem, target, candidate->knobs[THREADS]);
-    *self = (pack_kernel){ { run, free_kernel }, team, problem, tw_isa_of(target) };
-    *kernel = &self->kernel;
-    return TW_OK;
-}
-
-static const tw_solver pack_solver = {
-    .name = "cpu.pack",
-    .file = "src/backends/cpu/pack.c",
-    .device = TW_CPU,
-    .knob_names = { [THREADS] = "threads" },
-    .propose = propose,
-    .bind = bind,
+enum {
+    LONGEST_GROUP = 512, /* a block of the depth is whole groups */
+    CHUNK = 4096,        /* elements that are converted at a time */
+    CHUNK_ALONG_LINES = 256
 };
 
-/* The child */
+/* The layout */
 
-static void add_axis(tw_problem *copy, tw_tensor_info tensors[2], int64_t extent, int64_t from, int64_t to) {
-    tensors[SOURCE].strides[copy->rank] = from;
-    tensors[PACKED].strides[copy->rank] = to;
-    copy->extents[copy->rank++] = extent;
+static int64_t common_divisor(int64_t a, int64_t b) { return b ? common_divisor(b, a % b) : a; }
+
+static int64_t block_terms(const tw_problem *p, const tw_blockwise *blocks) {
+    return blocks->tensor < 0 || blocks->depth_stride == 0 || blocks->terms >= p->depth ? 0 : blocks->terms;
 }
 
-tw_child tw_prepack(const tw_problem *p, const tw_operand *operand, const tw_isa *isa, tw_offers *offers,
-                    tw_tensor_info *b) {
-    const tw_tensor_info *source = &p->tensors[operand->tensor];
-    const int64_t padded_columns = tw_round_up(tw_columns(p), tw_panel_width(isa, tw_columns(p)));
-    int64_t floats = p->depth * padded_columns;
-    *b = (tw_tensor_info){ TW_CONSTANT, TW_F32, .alignment = source->alignment };
-    b->strides[p->rank - 1] = 1;
-    for (int axis = p->rank - 3; axis >= 0; axis--)
-        if (source->strides[axis]) {
-            b->strides[axis] = floats;
-            floats *= p->extents[axis];
-        }
-    b->buffer = tw_offers_buffer(offers, (size_t)floats * sizeof(float));
+/* A small whole number comes off for nothing, with the middle of the range. */
+static bool needs_zeros(const tw_operand *b) {
+    return b->zero.tensor >= 0 || b->zero.literal != round(b->zero.literal) || fabs(b->zero.literal) > 256;
+}
 
-    tw_tensor_info tensors[] = {
-        [SOURCE] = { TW_CONSTANT, source->type, source->buffer, source->alignment, source->offset },
-        [PACKED] = { TW_VARIABLE, TW_F32, b->buffer, b->alignment },
-    };
-    const tw_node nodes[] = { { TW_OP_LOAD, source->type, .index = SOURCE },
-                              { TW_OP_STORE, TW_F32, .index = PACKED } };
-    tw_problem copy = { .tensor_count = TW_COUNT(tensors), .node_count = TW_COUNT(nodes) };
-    for (int axis = 0; axis < p->rank - 2; axis++)
-        if (source->strides[axis])
-            add_axis(&copy, tensors, p->extents[axis], source->strides[axis], b->strides[axis]);
-    add_axis(&copy, tensors, p->depth, operand->depth_stride, padded_columns);
-    add_axis(&copy, tensors, tw_columns(p), tw_column_stride(p, operand->tensor), 1);
-    copy.tensors = tw_offers_keep(offers, tensors, sizeof tensors);
-    copy.nodes = tw_offers_keep(offers, nodes, sizeof nodes);
-    return (tw_child){ tw_offers_keep(offers, &copy, sizeof copy), &pack_solver };
+tw_panels tw_panels_for(const tw_problem *p, const tw_isa *isa, tw_form form) {
+    const int64_t needed = tw_round_up(tw_columns(p), tw_vector_columns(isa, form));
+    tw_panels panels = { form, tw_min(tw_panel_columns(isa, form), needed) };
+    if (tw_forms[form].lanes != TW_QUANTISED)
+        return panels;
+    int64_t block = 0;
+    for (const tw_product *product = p->products; product < p->products + p->product_count; product++) {
+        block = common_divisor(block, block_terms(p, &product->b.scale));
+        block = common_divisor(block, block_terms(p, &product->b.zero));
+        panels.has_zeros |= needs_zeros(&product->b);
+    }
+    for (panels.group_terms = LONGEST_GROUP; panels.group_terms && block % panels.group_terms;)
+        panels.group_terms -= tw_forms[form].terms;
+    return panels;
+}
+
+static int64_t count_groups(const tw_panels *panels, int64_t terms) {
+    return panels->group_terms ? tw_ceil_div(terms, panels->group_terms) : 0;
+}
+
+int64_t tw_panel_bytes(const tw_panels *panels, int64_t terms) {
+    return (tw_steps(panels->form, terms) + count_groups(panels, terms) * (1 + panels->has_zeros)) *
+           tw_step_bytes(panels);
+}
+
+static bool flips_sign(const tw_operand *b, tw_type stored, tw_form form) {
+    if (tw_forms[form].lanes == TW_QUANTISED && tw_has_nibbles(b))
+        return b->nibbles.are_signed;
+    return tw_is_int8(tw_forms[form].b) && tw_forms[form].b != (tw_has_nibbles(b) ? TW_I8 : stored);
+}
+
+bool tw_flips_sign(const tw_problem *p, const tw_operand *b, tw_form form) {
+    return flips_sign(b, p->tensors[b->tensor].type, form);
+}
+
+tw_widening tw_widening_of(const tw_problem *p, const tw_operand *b, const tw_panels *panels, int64_t first,
+                           int64_t terms) {
+    const tw_form form = panels->form;
+    const int64_t scales = tw_steps(form, terms) - tw_steps(form, first) + count_groups(panels, first);
+    const int64_t zeros = panels->has_zeros ? scales + count_groups(panels, terms) : 0;
+    const double flipped = !tw_flips_sign(p, b, form) ? 0 : form == TW_FORM_NIBBLES ? 8 : 128;
+    return (tw_widening){ tw_steps(form, panels->group_terms), scales * tw_step_bytes(panels),
+                          zeros * tw_step_bytes(panels),
+                          (float)(flipped + (panels->has_zeros ? 0 : b->zero.literal)) };
+}
+
+/* Packing */
+
+void tw_pack_lines(const tw_loops *loops, const tw_source *source, tw_region region, tw_type type, char *to,
+                   int64_t stride, int64_t padded_terms) {
+    const int64_t size = tw_element_size(type), terms = region.terms.count;
+    tw_read(loops, source, region, (tw_elements){ { to, stride, size }, type });
+    for (int64_t line = 0; padded_terms > terms && line < region.lines.count; line++)
+        memset(to + line * stride + terms * size, 0, (size_t)((padded_terms - terms) * size));
+}
+
+/* Panels that are being filled. */
+typedef struct {
+    const tw_loops *loops;
+    const tw_panels *panels;
+    char *data;
+    int64_t panel_bytes;
+} destination;
+
+/* From this line and step on, as lines by steps. The line begins a panel. */
+static tw_block panel_at(const destination *to, int64_t line, int64_t step) {
+    const int64_t step_bytes = tw_step_bytes(to->panels);
+    return (tw_block){ to->data + line / to->panels->width * to->panel_bytes + step * step_bytes,
+                       tw_forms[to->panels->form].b_bytes, step_bytes };
+}
+
+/* The elements that do not fill a word. What follows them in it meets a zero of A, so it must be finite. */
+static void place_rest(tw_elements from, tw_block to, int64_t lines, int64_t count) {
+    const int64_t size = tw_element_size(from.type);
+    memset(to.data, 0, (size_t)(lines * to.row_stride));
+    for (int64_t line = 0; line < lines; line++)
+        for (int64_t i = 0; i < count; i++)
+            memcpy(tw_element(to, line, 0) + i * size, tw_element(from.block, line, i), (size_t)size);
+}
+
+static bool can_spread(tw_elements from, tw_form form) {
+    return from.block.row_stride == tw_element_size(from.type) && tw_forms[form].b_bytes >= 4;
+}
+
+static bool can_place(tw_elements from, tw_form form) {
+    const int64_t size = tw_element_size(from.type);
+    return can_spread(from, form) || size == tw_forms[form].b_bytes || from.block.column_stride == size;
+}
+
+/* Moves elements that need no converting into their words: `count` of each line, from `step` on. */
+static void place(const destination *to, tw_elements from, tw_range lines, int64_t step, int64_t count) {
+    const tw_form form = to->panels->form;
+    const int64_t word = tw_forms[form].b_bytes, per_word = word / tw_element_size(from.type);
+    const int64_t steps = count / per_word;
+    const tw_type word_type = word == 8 ? TW_F64 : word == 4 ? TW_F32 : TW_F16;
+    const bool spreads = can_spread(from, form);
+    if (spreads)
+        to->loops->spread[per_word](&(tw_spreading){ from.block.data, panel_at(to, lines.first, step).data,
+                                                     from.block.column_stride, tw_step_bytes(to->panels),
+                                                     to->panel_bytes, steps, lines.count * word / 4 });
+    if (spreads && count == steps * per_word)
+        return;
+    TW_FOR_EACH_PART(panel, lines, to->panels->width) {
+        const tw_elements part = tw_elements_from(from, panel.first - lines.first, 0);
+        const tw_block words = { part.block.data, part.block.row_stride,
+                                 part.block.column_stride * per_word };
+        if (!spreads)
+            tw_convert(to->loops, (tw_elements){ words, word_type },
+                       (tw_elements){ panel_at(to, panel.first, step), word_type }, panel.count, steps);
+        if (count > steps * per_word)
+            place_rest(tw_elements_from(part, 0, steps * per_word), panel_at(to, panel.first, step + steps),
+                       panel.count, count % per_word);
+    }
+}
+
+/* Puts each line's pairs of terms back into bytes, in place. */
+static void join_nibbles(tw_block bytes, int64_t lines, int64_t terms) {
+    for (int64_t k = 0; k < terms; k += 2)
+        for (int64_t line = 0; line < lines; line++) {
+            const int high = k + 1 < terms ? *tw_element(bytes, line, k + 1) & 15 : 0;
+            *tw_element(bytes, line, k / 2) = (char)((*tw_element(bytes, line, k) & 15) | high << 4);
+        }
+}
+
+static void convert_and_place(const destination *to, const tw_source *source, tw_region region) {
+    const tw_form form = to->panels->form;
+    const bool along_lines = tw_is_dense_along_lines(source);
+    const int64_t most_lines = along_lines ? CHUNK_ALONG_LINES : TW_GROUP_COLUMNS;
+    float buffer[CHUNK];
+    TW_FOR_EACH_PART(lines, region.lines, most_lines) {
+        TW_FOR_EACH_PART(terms, region.terms, CHUNK / most_lines) {
+            const tw_elements chunk =
+                tw_dense_elements(buffer, tw_forms[form].b, lines.count, terms.count, along_lines);
+            tw_read(to->loops, source, (tw_region){ lines, terms }, chunk);
+            if (form == TW_FORM_NIBBLES)
+                join_nibbles(chunk.block, lines.count, terms.count);
+            place(to, chunk, (tw_range){ lines.first - region.lines.first, lines.count },
+                  tw_steps(form, terms.first - region.terms.first),
+                  form == TW_FORM_NIBBLES ? tw_ceil_div(terms.count, 2) : terms.count);
+        }
+    }
+}
+
+/* How many terms each stored element has, if those are what the form's words are made of; else zero. */
+static int64_t terms_per_element(const tw_source *source, tw_form form) {
+    const tw_type stored = source->stored.type, wanted = tw_forms[form].b;
+    if (form == TW_FORM_NIBBLES)
+        return source->operand->nibbles.axis == TW_ALONG_DEPTH ? 2 * tw_type_size(stored) : 0;
+    if (form != TW_FORM_BYTES && source->operand->decode != TW_AS_STORED)
+        return 0;
+    return stored == wanted || (tw_is_int8(stored) && tw_is_int8(wanted));
+}
+
+static void pack_steps(const destination *to, const tw_source *source, tw_region region) {
+    const int64_t per_element = terms_per_element(source, to->panels->form);
+    if (per_element && can_place(source->stored, to->panels->form))
+        place(to, tw_elements_from(source->stored, region.lines.first, region.terms.first / per_element),
+              (tw_range){ 0, region.lines.count }, 0, tw_ceil_div(region.terms.count, per_element));
+    else
+        convert_and_place(to, source, region);
+}
+
+static void flip_signs(const destination *to, int64_t lines, int64_t steps) {
+    enum { RUN = 256 };
+    uint32_t top_bits[RUN];
+    memset(top_bits, to->panels->form == TW_FORM_NIBBLES ? 0x88 : 0x80, sizeof top_bits);
+    const int64_t count = steps * to->panels->width;
+    for (int64_t line = 0; line < lines; line += to->panels->width) {
+        const tw_block runs = { panel_at(to, line, 0).data, sizeof top_bits, sizeof *top_bits };
+        const tw_block rest = tw_block_from(runs, count / RUN, 0), mask = { (char *)top_bits };
+        to->loops->on_i32[TW_OP_XOR](&(tw_pass){ count / RUN, RUN, runs, { runs, mask } });
+        to->loops->on_i32[TW_OP_XOR](&(tw_pass){ 1, count % RUN, rest, { rest, mask } });
+    }
+}
+
+/* A row for each group, from `row` on. */
+static void pack_groups(const destination *to, const tw_blocks *blocks, tw_region region, int64_t row) {
+    const int64_t group = to->panels->group_terms;
+    const tw_blocks by_group = { blocks->elements, blocks->lines, tw_ceil_div(blocks->terms, group) };
+    const tw_range groups = { region.terms.first / group, count_groups(to->panels, region.terms.count) };
+    TW_FOR_EACH_PART(lines, region.lines, to->panels->width) {
+        tw_read_blocks(to->loops, &by_group, (tw_region){ lines, groups },
+                       panel_at(to, lines.first - region.lines.first, row));
+    }
+}
+
+void tw_pack_panels(const tw_loops *loops, const tw_source *source, tw_region region, const tw_panels *panels,
+                    char *data) {
+    const destination to = { loops, panels, data, tw_panel_bytes(panels, region.terms.count) };
+    const int64_t steps = tw_steps(panels->form, region.terms.count);
+    if (region.lines.count % panels->width) /* what is left in spare lanes could be slow to multiply */
+        memset(panel_at(&to, region.lines.count, 0).data, 0, (size_t)to.panel_bytes);
+    pack_steps(&to, source, region);
+    if (flips_sign(source->operand, source->stored.type, panels->form))
+        flip_signs(&to, region.lines.count, steps);
+    if (panels->group_terms)
+        pack_groups(&to, &source->scale, region, steps);
+    if (panels->has_zeros)
+        pack_groups(&to, &source->zero, region, steps + count_groups(panels, region.terms.count));
 }

@@ -1,27 +1,39 @@
 /* Puts operands in the form that the register tile reads. */
 #pragma once
-#include "backends/cpu/isa.h"
-#include "solver/solver.h"
+#include "backends/cpu/isas.h"
+#include "backends/cpu/source.h"
 
-/* A block of any float type up to f32. */
+/* B is cut into panels of `width` columns, one after another. A panel has a row for each step, and then, if
+ * it is quantised, a row of scales for each group of terms, and then perhaps as many rows of zeros. */
 typedef struct {
-    tw_block block;
-    tw_type type;
-    int64_t rows, columns;
-} tw_source;
+    tw_form form;
+    int64_t width, group_terms;
+    bool has_zeros;
+} tw_panels;
 
-/* Copies it into dense rows of f32, `row_stride` floats apart. */
-void tw_pack_rows(const tw_loops *loops, const tw_source *from, float *to, int64_t row_stride);
+/* For every B of the problem. `group_terms` is 0 unless the form is quantised, and their scales suit it. */
+tw_panels tw_panels_for(const tw_problem *p, const tw_isa *isa, tw_form form);
 
-/* Cuts it into panels of `width` columns, one after another, each of them dense rows of f32. The last is
- * padded with zeros to whole vectors. */
-void tw_pack_panels(const tw_isa *isa, const tw_source *from, float *to, int64_t width);
+static inline int64_t tw_steps(tw_form form, int64_t terms) {
+    return tw_forms[form].terms == 1 ? terms : tw_ceil_div(terms, tw_forms[form].terms);
+}
 
-/* The ISA's panel, unless the whole of B is narrower. */
-int64_t tw_panel_width(const tw_isa *isa, int64_t columns);
+static inline int64_t tw_step_bytes(const tw_panels *panels) {
+    return panels->width * tw_forms[panels->form].b_bytes;
+}
 
-/* Asks for a constant B to be packed whole, by a child that is the same for any number of rows, and makes
- * `b` (a copy of its tensor in `p`) describe the result. Only its batch strides then say where anything is.
- */
-tw_child tw_prepack(const tw_problem *p, const tw_operand *operand, const tw_isa *isa, tw_offers *offers,
-                    tw_tensor_info *b);
+/* Of a panel with this many terms. */
+int64_t tw_panel_bytes(const tw_panels *panels, int64_t terms);
+/* For a strip that starts at term `first` of such a panel. */
+tw_widening tw_widening_of(const tw_problem *p, const tw_operand *b, const tw_panels *panels, int64_t first,
+                           int64_t terms);
+
+/* Whether packing flips the top bit of each of B's integers, since the form has the other sign. */
+bool tw_flips_sign(const tw_problem *p, const tw_operand *b, tw_form form);
+
+/* Copies a region into dense lines, `stride` bytes apart, and pads each with zeros to `padded_terms`. */
+void tw_pack_lines(const tw_loops *loops, const tw_source *source, tw_region region, tw_type type, char *to,
+                   int64_t stride, int64_t padded_terms);
+/* Its first term begins a step, and a group. */
+void tw_pack_panels(const tw_loops *loops, const tw_source *source, tw_region region, const tw_panels *panels,
+                    char *to);

@@ -1,4 +1,4 @@
 #pragma once
 #include "solver/solver.h"
 
-extern const tw_solver tw_cpu_packed_solver;
+extern const tw_solver tw_cpu_packed_solver, tw_cpu_dots_solver;

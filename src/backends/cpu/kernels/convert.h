@@ -9,9 +9,9 @@ typedef struct {
     bool has_infinity;
 } small_float;
 
-#define F16 ((small_float){ 15, 10, 15, 0x7C00, true })
-#define F8E4M3 ((small_float){ 7, 3, 7, 0x7E, false })
-#define F8E5M2 ((small_float){ 7, 2, 15, 0x7C, true })
+#define AS_F16 ((small_float){ 15, 10, 15, 0x7C00, true })
+#define AS_F8E4M3 ((small_float){ 7, 3, 7, 0x7E, false })
+#define AS_F8E5M2 ((small_float){ 7, 2, 15, 0x7C, true })
 
 INLINE ints clamp_int(ints i, int32_t lowest, int32_t highest) {
     return choose_int(i < lowest, splat_int(lowest), choose_int(i > highest, splat_int(highest), i));
@@ -33,6 +33,18 @@ INLINE floats decode(words bits, small_float format) {
     x = choose(size > format.overflow, splat(NAN), x);
     return with_sign_of((floats)(bits << (31 - format.sign_bit)), x);
 }
+
+INLINE floats widen_f16(words bits) {
+#ifdef HAS_F16
+    uint16_t halves[LANES];
+    store_narrow(halves, bits, sizeof *halves);
+    return load_f16(halves);
+#else
+    return decode(bits, AS_F16);
+#endif
+}
+
+INLINE words nibbles_as_bytes(words byte) { return (byte | byte << 4) & 0x0F0F; }
 
 /* Shifts right, rounding to nearest even. A carry runs on into the exponent, as it should. */
 INLINE ints drop_bits(words bits, int count) {

@@ -1,10 +1,6 @@
-/* Copies of 32-bit elements between any two layouts: all packing is made of these. */
+/* Copies of 32-bit words between layouts: all packing is made of these. */
 #pragma once
 #include "backends/cpu/kernels/vector.h"
-
-INLINE tw_block transposed(tw_block block) {
-    return (tw_block){ block.data, block.column_stride, block.row_stride };
-}
 
 INLINE void copy_rows(tw_block to, tw_block from, int64_t rows, int64_t columns) {
     const int64_t whole = columns / LANES * LANES, size = sizeof(float);
@@ -58,7 +54,43 @@ static void copy_32(const tw_pass *pass) {
     else if (to.column_stride == size && from.row_stride == size && has_square)
         copy_squares(to, from, rows, columns);
     else if (to.row_stride == size && from.column_stride == size && has_square)
-        copy_squares(transposed(to), transposed(from), columns, rows);
+        copy_squares(tw_transposed(to), tw_transposed(from), columns, rows);
     else
         copy_singly(to, from, rows, columns);
 }
+
+/* A word for each of `count` columns, with the first row's element lowest. */
+INLINE floats interleave(const char *from, int64_t stride, int terms, int count) {
+    words word = { 0 };
+    UNROLL
+    for (int t = 0; t < terms; t++)
+        word |= (words)load_lanes(from + t * stride, 4 / terms, count) << (32 / terms * t);
+    return (floats)word;
+}
+
+/* A band's rows are as many streams as the hardware prefetches, and a panel gets a run of whole lines. */
+INLINE void spread(tw_spreading s, int terms) {
+    enum { BAND_ROWS = 8, PANEL = PANEL_VECTORS * LANES };
+    const int64_t size = 4 / terms, band = BAND_ROWS / terms, whole = s.columns / PANEL * PANEL;
+    for (int64_t first = 0; first < s.steps; first += band) {
+        const int64_t end = tw_min(first + band, s.steps);
+        char *panel = s.to;
+        for (int64_t column = 0; column < whole; column += PANEL, panel += s.panel_stride)
+            for (int64_t step = first; step < end; step++) {
+                const char *row = s.from + step * terms * s.from_stride + column * size;
+                UNROLL
+                for (int64_t j = 0; j < PANEL; j += LANES)
+                    store(panel + step * s.step_stride + j * 4,
+                          interleave(row + j * size, s.from_stride, terms, LANES));
+            }
+        for (int64_t column = whole; column < s.columns; column += LANES)
+            for (int64_t step = first; step < end; step++)
+                store(panel + step * s.step_stride + (column - whole) * 4,
+                      interleave(s.from + step * terms * s.from_stride + column * size, s.from_stride, terms,
+                                 (int)tw_min(LANES, s.columns - column)));
+    }
+}
+
+static void spread_words(const tw_spreading *s) { spread(*s, 1); }
+static void spread_pairs(const tw_spreading *s) { spread(*s, 2); }
+static void spread_quads(const tw_spreading *s) { spread(*s, 4); }

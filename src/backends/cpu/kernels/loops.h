@@ -1,8 +1,8 @@
-/* An ISA's table of loops. A vector form for one more operation is one more row here. */
+/* An ISA's table of loops, which its file names as LOOPS. A vector form for one more operation is one more
+ * row here. */
 #pragma once
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
-#include "backends/cpu/kernels/multiply.h"
 
 /* The arguments are x, y and z as floats, i and j as signed integers, and u and v as unsigned ones. */
 // clang-format off
@@ -50,24 +50,14 @@
 
 /* type, bytes, widening, narrowing */
 #define NARROW_TYPES(X)                                                    \
-    X(TW_F16,    2, decode(u, F16),       encode(x, F16))                  \
+    X(TW_F16,    2, widen_f16(u),         encode(x, AS_F16))                  \
     X(TW_BF16,   2, u << 16,              encode_bf16(x))                  \
-    X(TW_F8E4M3, 1, decode(u, F8E4M3),    encode(x, F8E4M3))               \
-    X(TW_F8E5M2, 1, decode(u, F8E5M2),    encode(x, F8E5M2))               \
+    X(TW_F8E4M3, 1, decode(u, AS_F8E4M3),    encode(x, AS_F8E4M3))               \
+    X(TW_F8E5M2, 1, decode(u, AS_F8E5M2),    encode(x, AS_F8E5M2))               \
     X(TW_I8,     1, (i ^ 0x80) - 0x80,    clamp_int(i, -128, 127) & 0xFF)  \
     X(TW_U8,     1, u,                    clamp_int(i, 0, 255))            \
     X(TW_BOOL,   1, (i != 0) & 1,         (i != 0) & 1)
 // clang-format on
-
-INLINE floats load_lanes(const char *from, int size, int count) {
-    if (size == sizeof(float))
-        return count == LANES ? load(from) : load_first(from, count);
-    if (count == LANES)
-        return (floats)load_narrow(from, size);
-    uint16_t padded[LANES] = { 0 };
-    memcpy(padded, from, (size_t)count * (size_t)size);
-    return (floats)load_narrow(padded, size);
-}
 
 INLINE void store_lanes(char *to, floats x, int size, int count) {
     if (size == sizeof(float) && count == LANES) {
@@ -129,20 +119,27 @@ NARROW_TYPES(DEFINE_CONVERSIONS)
 DEFINE_LOOP(f32_to_i32, 1, 4, 4, truncate_to_i32(x))
 DEFINE_LOOP(f32_to_bool, 1, 4, 4, (x != 0) & 1)
 DEFINE_LOOP(i32_to_f32, 1, 4, 4, to_floats(i))
+DEFINE_LOOP(i8_to_i16, 1, 1, 2, ((i ^ 0x80) - 0x80) & 0xFFFF)
+DEFINE_LOOP(u8_to_i16, 1, 1, 2, u)
+DEFINE_LOOP(split_u4, 1, 1, 2, nibbles_as_bytes(u))
+DEFINE_LOOP(split_i4, 1, 1, 2, (nibbles_as_bytes(u ^ 0x88) + 0x7878) ^ 0x8080)
 
 #define LIST_ON_F32(tag, ...) [TW_OP_##tag] = f32_##tag,
 #define LIST_ON_I32(tag, ...) [TW_OP_##tag] = i32_##tag,
 #define LIST_WIDENING(type, ...) [type] = widen_##type,
 #define LIST_NARROWING(type, ...) [type] = narrow_##type,
 
-static const tw_loops loops = {
-    .multiply = { NULL, multiply_1, multiply_2, multiply_3, multiply_4, multiply_5, multiply_6 },
+const tw_loops LOOPS = {
     .copy_32 = copy_32,
+    .spread = { [1] = spread_words, [2] = spread_pairs, [4] = spread_quads },
     .on_f32 = { ON_F32(LIST_ON_F32) },
     .on_i32 = { ON_I32(LIST_ON_I32) },
     .f32_to_i32 = f32_to_i32,
     .f32_to_bool = f32_to_bool,
     .i32_to_f32 = i32_to_f32,
+    .i8_to_i16 = i8_to_i16,
+    .u8_to_i16 = u8_to_i16,
+    .split_nibbles = { split_u4, split_i4 },
     .widen = { NARROW_TYPES(LIST_WIDENING) },
     .narrow = { NARROW_TYPES(LIST_NARROWING) },
 };

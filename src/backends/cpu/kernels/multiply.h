@@ -1,79 +1,72 @@
-/* The register tile. Each sum has one accumulator and takes its terms in order, whatever the tile's shape,
+/* The register tile. Each sum has one accumulator and takes its steps in order, whatever the tile's shape,
  * so no choice of blocks or threads changes a bit of it. */
 #pragma once
-#include "backends/cpu/kernels/vector.h"
+#include "backends/cpu/kernels/step.h"
 #include "base/machine.h"
 
-enum {
-    BUSY_ACCUMULATORS = 8, /* two units, each with a latency of four cycles */
-    /* Half of a panel's row, so that two strips are enough to prefetch a whole block. */
-    PREFETCHED_BYTES = PANEL_VECTORS * sizeof(floats) / 2
-};
-
-/* Its sizes are constants wherever these functions are inlined, so its sums live in registers. */
-typedef floats tile[TW_TILE_ROWS][BUSY_ACCUMULATORS];
-
-// clang-format off
-#define FOR_EACH_SUM(i, v) \
-    UNROLL \
-    for (int64_t i = 0; (i) < rows; (i)++) \
-        UNROLL \
-        for (int64_t v = 0; (v) < vectors; (v)++)
-// clang-format on
+/* Half of a panel's row, so that two strips are enough to prefetch a whole block. */
+enum { PREFETCHED_BYTES = PANEL_VECTORS * sizeof(floats) / 2 };
 
 /* Where vector `v` of a tile is, from the tile's first. */
-INLINE int64_t offset_in_b(const tw_strip *s, int64_t v) {
-    return v / PANEL_VECTORS * s->b_panel_stride + v % PANEL_VECTORS * LANES;
+INLINE int64_t offset_in_b(const tw_strip *s, tw_form form, int64_t v) {
+    const int64_t vector_bytes = (int64_t)sizeof(floats) * tw_forms[form].b_bytes / tw_sum_size(form);
+    return v / PANEL_VECTORS * s->b_panel_stride + v % PANEL_VECTORS * vector_bytes;
 }
 
-INLINE void prefetch(const tw_strip *s, uintptr_t ahead, int vectors) {
+/* Where a tile reads. On a shared core every instruction besides the multiplications costs time, so `k`
+ * counts bytes up to zero from the ends of A's rows, and needs no comparison. */
+typedef struct {
+    const char *a[TW_TILE_ROWS], *b;
+    uintptr_t ahead;
+    int64_t k;
+} cursor;
+
+INLINE cursor first_step(const tw_strip *s, tile_shape shape, int64_t first_vector) {
+    const int64_t offset = offset_in_b(s, shape.form, first_vector);
+    cursor at = { .b = s->b + offset,
+                  s->ahead + (uintptr_t)offset,
+                  -s->steps * tw_forms[shape.form].a_bytes };
     UNROLL
-    for (int v = 0; v < vectors; v += PANEL_VECTORS) {
-        const uintptr_t stream = ahead + (uintptr_t)offset_in_b(s, v) * sizeof(float);
+    for (int i = 0; i < shape.rows; i++)
+        at.a[i] = in_register(s->a + i * s->a_row_stride - at.k);
+    return at;
+}
+
+INLINE void next_step(const tw_strip *s, tile_shape shape, cursor *at) {
+    UNROLL
+    for (int v = 0; v < shape.vectors; v += PANEL_VECTORS) {
+        const uintptr_t stream = at->ahead + (uintptr_t)offset_in_b(s, shape.form, v);
         UNROLL
         for (uintptr_t line = 0; line < PREFETCHED_BYTES; line += TW_CACHE_LINE)
             __builtin_prefetch((const void *)(stream + line), 0, 2); /* into L2 */
     }
+    at->b += s->b_step_stride;
+    at->ahead += (uintptr_t)s->ahead_step;
+    at->k += tw_forms[shape.form].a_bytes;
 }
 
-/* Hides where a pointer came from, or the compiler would work it out again on every turn of a loop. */
-INLINE const float *in_register(const float *pointer) {
-    __asm__("" : "+r"(pointer));
-    return pointer;
-}
-
-/* On a shared core every instruction besides the multiplications costs time, so k counts up to zero from
- * the ends of A's rows and needs no comparison. Unrolling this loop makes GCC spill the sums. */
-INLINE void add_terms(const tw_strip *s, tile sums, int64_t first_vector, int rows, int vectors) {
-    const float *a[TW_TILE_ROWS], *b = s->b + offset_in_b(s, first_vector);
-    UNROLL
-    for (int i = 0; i < rows; i++)
-        a[i] = in_register(s->a + i * s->a_row_stride + s->depth);
-    uintptr_t ahead = s->ahead + (uintptr_t)offset_in_b(s, first_vector) * sizeof(float);
-    int64_t k = -s->depth;
+/* Unrolling this loop makes GCC spill the sums. */
+INLINE void add_steps(const tw_strip *s, tile_shape shape, cursor at, tile sums) {
+    const tw_form form = shape.form;
     do {
-        prefetch(s, ahead, vectors);
         FOR_EACH_SUM(i, v) {
-            sums[i][v] = multiply_add(splat(a[i][k]), load(b + offset_in_b(s, v)), sums[i][v]);
+            sums[i][v] = add_product(form, broadcast(form, at.a[i] + at.k),
+                                     load_b(form, at.b + offset_in_b(s, form, v)), sums[i][v]);
         }
-        b += s->b_depth_stride;
-        ahead += (uintptr_t)s->ahead_step;
-    } while (++k != 0);
+        next_step(s, shape, &at);
+    } while (at.k != 0);
 }
 
-INLINE char *vector_at(tw_block block, int64_t row, int64_t v) {
-    return block.data + row * block.row_stride + v * (int64_t)sizeof(floats);
+INLINE tw_block kept_sums(const tw_strip *s, tw_form form, int64_t first_vector) {
+    return from_vector((tw_block){ s->sums, TW_GROUP_COLUMNS * tw_sum_size(form) }, first_vector);
 }
 
-INLINE tw_block from_vector(tw_block block, int64_t v) {
-    return (tw_block){ vector_at(block, 0, v), block.row_stride };
-}
-
-INLINE void finish_step(tile sums, tw_op op, tw_block with, int rows, int vectors) {
+INLINE void finish_step(tile_shape shape, tile sums, tw_op op, tw_block with) {
+    const tw_form form = shape.form;
     if (op == TW_OP_ADD) {
-        FOR_EACH_SUM(i, v) { sums[i][v] += load(vector_at(with, i, v)); }
-    } else if (op == TW_OP_MUL) {
-        FOR_EACH_SUM(i, v) { sums[i][v] *= load(vector_at(with, i, v)); }
+        FOR_EACH_SUM(i, v) { sums[i][v] = add(form, sums[i][v], load(vector_at(with, i, v))); }
+    } else if (op == TW_OP_MUL || tw_forms[form].sum == TW_F64) {
+        FOR_EACH_SUM(i, v) { sums[i][v] = times(form, sums[i][v], load(vector_at(with, i, v))); }
     } else if (op == TW_OP_MINIMUM) {
         FOR_EACH_SUM(i, v) { sums[i][v] = minimum(sums[i][v], load(vector_at(with, i, v))); }
     } else {
@@ -81,36 +74,35 @@ INLINE void finish_step(tile sums, tw_op op, tw_block with, int rows, int vector
     }
 }
 
-INLINE void multiply_tile(const tw_strip *s, int64_t first_vector, int rows, int vectors) {
-    tile sums;
-    const tw_block kept = { (char *)(s->sums + first_vector * LANES), TW_GROUP_COLUMNS * sizeof(float) };
-    FOR_EACH_SUM(i, v) { sums[i][v] = s->resumes ? load(vector_at(kept, i, v)) : splat(0); }
-    add_terms(s, sums, first_vector, rows, vectors);
+INLINE void store_tile(const tw_strip *s, tile_shape shape, int64_t first_vector, tile sums) {
     const tw_finish *finish = s->finish;
-    for (int step = 0; finish && step < finish->step_count; step++)
-        finish_step(sums, finish->ops[step], from_vector(finish->operands[step], first_vector), rows,
-                    vectors);
-    const tw_block out = finish ? from_vector(finish->out, first_vector) : kept;
+    for (int step = 0; tw_forms[shape.form].sum != TW_I32 && finish && step < finish->step_count; step++)
+        finish_step(shape, sums, finish->ops[step], from_vector(finish->operands[step], first_vector));
+    const tw_block out =
+        finish ? from_vector(finish->out, first_vector) : kept_sums(s, shape.form, first_vector);
     FOR_EACH_SUM(i, v) { store(vector_at(out, i, v), sums[i][v]); }
 }
 
-/* Few rows take several panels at once, to keep the multipliers busy. */
-INLINE void multiply_strip(const tw_strip *s, int rows) {
-    const int wide = (BUSY_ACCUMULATORS + rows * PANEL_VECTORS - 1) / (rows * PANEL_VECTORS) * PANEL_VECTORS;
-    int64_t done = 0;
-    for (; wide > PANEL_VECTORS && done + wide <= s->vectors; done += wide)
-        multiply_tile(s, done, rows, wide);
-    for (; done + PANEL_VECTORS <= s->vectors; done += PANEL_VECTORS)
-        multiply_tile(s, done, rows, PANEL_VECTORS);
-    UNROLL
-    for (int rest = 1; rest < PANEL_VECTORS; rest++)
-        if (done + rest == s->vectors)
-            multiply_tile(s, done, rows, rest);
+INLINE void multiply_tile(const tw_strip *s, tile_shape shape, int64_t first_vector) {
+    const tw_block kept = kept_sums(s, shape.form, first_vector);
+    tile sums;
+    FOR_EACH_SUM(i, v) { sums[i][v] = s->resumes ? load(vector_at(kept, i, v)) : splat(0); }
+    add_steps(s, shape, first_step(s, shape, first_vector), sums);
+    if (tw_forms[shape.form].terms == 4 && s->excess) {
+        FOR_EACH_SUM(i, v) { sums[i][v] = (floats)((words)sums[i][v] - (uint32_t)s->excess[i]); }
+    }
+    store_tile(s, shape, first_vector, sums);
 }
 
-static void multiply_1(const tw_strip *s) { multiply_strip(s, 1); }
-static void multiply_2(const tw_strip *s) { multiply_strip(s, 2); }
-static void multiply_3(const tw_strip *s) { multiply_strip(s, 3); }
-static void multiply_4(const tw_strip *s) { multiply_strip(s, 4); }
-static void multiply_5(const tw_strip *s) { multiply_strip(s, 5); }
-static void multiply_6(const tw_strip *s) { multiply_strip(s, 6); }
+/* A flipped top bit adds 128 to a signed byte, or -128 to an unsigned one: either way, the byte 0x80. */
+INLINE int32_t excess_of_row(tw_form form, const char *a, int64_t steps) {
+    floats sums = splat(0);
+    for (int64_t step = 0; step < steps; step += LANES) {
+        const floats bytes = load_lanes(a + 4 * step, 4, (int)tw_min(LANES, steps - step));
+        sums = add_product(form, bytes, (floats)(0x80808080U + (words){ 0 }), sums);
+    }
+    uint32_t total = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        total += ((words)sums)[lane];
+    return (int32_t)total;
+}

@@ -1,0 +1,206 @@
+#include "backends/cpu/feed.h"
+
+#include "base/machine.h"
+
+enum {
+    FEWEST_PREFETCHING_ROWS = 4
+}; /* fewer read B as fast as it comes, and the hardware does better alone */
+
+/* Scratch */
+
+static bool has_lines_of_b(const tw_blocking *blocking) {
+    return tw_forms[blocking->panels.form].lanes == TW_DOTS;
+}
+
+/* An odd number of the cache's lines, so that neighbours fall in different sets. */
+static int64_t line_stride(int64_t bytes) { return (tw_ceil_div(bytes, TW_CACHE_LINE) | 1) * TW_CACHE_LINE; }
+
+static int64_t packed_a_stride(const tw_blocking *blocking) {
+    const tw_form form = blocking->panels.form;
+    return line_stride(tw_steps(form, blocking->depth) * tw_forms[form].a_bytes);
+}
+
+static int64_t packed_b_stride(const tw_blocking *blocking, int64_t terms) {
+    const int64_t bytes = tw_panel_bytes(&blocking->panels, terms);
+    return has_lines_of_b(blocking) ? line_stride(bytes) : bytes;
+}
+
+static int64_t packed_a_bytes(const tw_blocking *blocking) {
+    return blocking->a == TW_IN_PLACE ? 0 : blocking->rows * packed_a_stride(blocking);
+}
+
+/* In place, a last group that is not whole vectors is still packed. */
+static int64_t packed_b_bytes(const tw_problem *p, const tw_blocking *blocking, int product) {
+    const tw_packing packing = blocking->b[product];
+    if (packing == TW_PREPACKED || (packing == TW_IN_PLACE && has_lines_of_b(blocking)))
+        return 0;
+    const int64_t columns =
+        tw_min(tw_columns(p), packing == TW_IN_PLACE ? TW_GROUP_COLUMNS : blocking->columns);
+    return tw_round_up(tw_ceil_div(columns, blocking->panels.width) *
+                           packed_b_stride(blocking, blocking->depth),
+                       TW_CACHE_LINE);
+}
+
+static int64_t excess_bytes(const tw_problem *p, const tw_blocking *blocking) {
+    const tw_form form = blocking->panels.form;
+    const bool has_excess = tw_is_int8(tw_forms[form].a) && tw_flips_sign(p, &p->products[0].b, form);
+    return has_excess ? tw_round_up(blocking->rows * (int64_t)sizeof(int32_t), TW_CACHE_LINE) : 0;
+}
+
+size_t tw_feed_scratch_bytes(const tw_problem *p, const tw_blocking *blocking) {
+    int64_t bytes = packed_a_bytes(blocking) + excess_bytes(p, blocking);
+    for (int i = 0; i < p->product_count; i++)
+        bytes += packed_b_bytes(p, blocking, i);
+    return (size_t)bytes;
+}
+
+void tw_feed_start(tw_feed *feed, const tw_problem *p, const tw_isa *isa, const tw_blocking *blocking,
+                   const tw_value *buffers, char *scratch) {
+    feed->problem = p;
+    feed->isa = isa;
+    feed->blocking = blocking;
+    feed->buffers = buffers;
+    feed->at = (tw_position){ TW_NONE };
+    feed->packed_a = scratch;
+    scratch += packed_a_bytes(blocking);
+    for (int i = 0; i < p->product_count; i++) {
+        feed->packed_b[i] = scratch;
+        scratch += packed_b_bytes(p, blocking, i);
+    }
+    feed->excess = excess_bytes(p, blocking) ? (int32_t *)scratch : NULL;
+}
+
+/* Blocks */
+
+static void feed_a(const tw_feed *feed, bool is_new, tw_strip *strip) {
+    const tw_position *at = &feed->at;
+    const tw_form form = feed->blocking->panels.form;
+    if (feed->blocking->a == TW_IN_PLACE) {
+        strip->a = tw_element(feed->a.stored.block, at->rows.first, at->terms.first);
+        strip->a_row_stride = feed->a.stored.block.row_stride;
+    } else {
+        strip->a = feed->packed_a;
+        strip->a_row_stride = packed_a_stride(feed->blocking);
+        if (is_new)
+            tw_pack_lines(feed->isa->loops, &feed->a, (tw_region){ at->rows, at->terms }, tw_forms[form].a,
+                          feed->packed_a, strip->a_row_stride, strip->steps * tw_forms[form].terms);
+    }
+    strip->excess = feed->excess;
+    for (int64_t i = 0; feed->excess && is_new && i < at->rows.count; i++)
+        feed->excess[i] =
+            tw_tiles_of(feed->isa, form)->excess(strip->a + i * strip->a_row_stride, strip->steps);
+}
+
+/* For a strip that starts at term `first` of panels that have `terms`. */
+static void use_panels(const tw_feed *feed, int product, const char *panels, int64_t first, int64_t terms,
+                       tw_strip *strip) {
+    const tw_panels *layout = &feed->blocking->panels;
+    strip->b_step_stride = tw_step_bytes(layout);
+    strip->b_panel_stride = packed_b_stride(feed->blocking, terms);
+    strip->b = panels + tw_steps(layout->form, first) * strip->b_step_stride;
+    if (layout->group_terms)
+        strip->widening =
+            tw_widening_of(feed->problem, &feed->problem->products[product].b, layout, first, terms);
+}
+
+static void pack_b(const tw_feed *feed, int product, tw_range columns) {
+    const tw_panels *layout = &feed->blocking->panels;
+    const tw_region region = { columns, feed->at.terms };
+    if (has_lines_of_b(feed->blocking))
+        tw_pack_lines(feed->isa->loops, &feed->b[product], region, tw_forms[layout->form].b,
+                      feed->packed_b[product], packed_b_stride(feed->blocking, region.terms.count), 0);
+    else
+        tw_pack_panels(feed->isa->loops, &feed->b[product], region, layout, feed->packed_b[product]);
+}
+
+static const char *prepacked_panel(const tw_feed *feed, int product, int64_t column) {
+    const tw_panels *layout = &feed->blocking->panels;
+    return feed->b[product].stored.block.data +
+           column / layout->width * tw_panel_bytes(layout, feed->problem->depth);
+}
+
+static void feed_b(const tw_feed *feed, int product, bool is_new, tw_strip *strip) {
+    const tw_position *at = &feed->at;
+    const tw_block stored = feed->b[product].stored.block;
+    switch (feed->blocking->b[product]) {
+    case TW_PACKED_PER_CALL:
+        if (is_new)
+            pack_b(feed, product, at->columns);
+        use_panels(feed, product, feed->packed_b[product], 0, at->terms.count, strip);
+        break;
+    case TW_PREPACKED:
+        use_panels(feed, product, prepacked_panel(feed, product, at->columns.first), at->terms.first,
+                   feed->problem->depth, strip);
+        break;
+    case TW_IN_PLACE:
+        strip->b = tw_element(stored, at->columns.first, at->terms.first);
+        strip->b_step_stride = stored.column_stride;
+        strip->b_panel_stride = feed->blocking->panels.width * stored.row_stride;
+        break;
+    }
+}
+
+static void enter_batch(tw_feed *feed, int64_t batch) {
+    const tw_problem *p = feed->problem;
+    tw_open_source(&feed->a, p, &p->products[0].a, p->rank - 2, feed->buffers, batch);
+    for (int i = 0; i < p->product_count; i++)
+        tw_open_source(&feed->b[i], p, &p->products[i].b, p->rank - 1, feed->buffers, batch);
+}
+
+void tw_feed_block(tw_feed *feed, const tw_position *to, tw_strip *strips) {
+    const tw_position was = feed->at;
+    const bool has_moved = to->batch != was.batch || to->terms.first != was.terms.first;
+    if (to->batch != was.batch)
+        enter_batch(feed, to->batch);
+    feed->at = *to;
+    strips[0] = (tw_strip){ .steps = tw_steps(feed->blocking->panels.form, to->terms.count),
+                            .resumes = to->terms.first > 0 };
+    feed_a(feed, has_moved || to->rows.first != was.rows.first, &strips[0]);
+    for (int i = feed->problem->product_count - 1; i >= 0; i--) {
+        strips[i] = strips[0];
+        feed_b(feed, i, has_moved || to->columns.first != was.columns.first, &strips[i]);
+    }
+}
+
+/* Groups */
+
+static int64_t group_stride(const tw_feed *feed, const tw_strip *strip) {
+    return TW_GROUP_COLUMNS / feed->blocking->panels.width * strip->b_panel_stride;
+}
+
+/* What this thread reads after the block's last group, if it goes on to the next task. */
+static const char *next_prepacked(const tw_feed *feed, int product) {
+    const tw_position *at = &feed->at;
+    const tw_panels *layout = &feed->blocking->panels;
+    if (tw_end_of(at->terms) < feed->problem->depth)
+        return prepacked_panel(feed, product, at->columns.first) +
+               tw_steps(layout->form, tw_end_of(at->terms)) * tw_step_bytes(layout);
+    const int64_t column = tw_end_of(at->columns);
+    return prepacked_panel(feed, product, column < tw_columns(feed->problem) ? column : 0);
+}
+
+/* The strips of a group share the prefetching of the next group's panels. */
+static void aim_prefetch(const tw_feed *feed, int product, tw_range group, tw_strip *strip) {
+    const tw_packing packing = feed->blocking->b[product];
+    const int64_t rows = feed->at.rows.count;
+    const bool is_last = tw_end_of(group) == tw_end_of(feed->at.columns);
+    strip->ahead = (uintptr_t)strip->b;
+    strip->ahead_step = 0;
+    if (packing == TW_IN_PLACE || (is_last && packing != TW_PREPACKED) || rows < FEWEST_PREFETCHING_ROWS)
+        return;
+    strip->ahead =
+        (uintptr_t)(is_last ? next_prepacked(feed, product) : strip->b + group_stride(feed, strip));
+    strip->ahead_step =
+        tw_ceil_div(strip->b_step_stride, tw_ceil_div(rows, tw_tile_rows(feed->blocking->panels.form)));
+}
+
+void tw_feed_group(const tw_feed *feed, int product, tw_range group, tw_strip *strip) {
+    const int64_t per_vector = tw_vector_columns(feed->isa, feed->blocking->panels.form);
+    strip->b += (group.first - feed->at.columns.first) / TW_GROUP_COLUMNS * group_stride(feed, strip);
+    strip->vectors = tw_ceil_div(group.count, per_vector);
+    if (feed->blocking->b[product] == TW_IN_PLACE && strip->vectors * per_vector > group.count) {
+        pack_b(feed, product, group); /* its last vector would reach past B */
+        use_panels(feed, product, feed->packed_b[product], 0, feed->at.terms.count, strip);
+    }
+    aim_prefetch(feed, product, group, strip);
+}

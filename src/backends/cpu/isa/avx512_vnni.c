@@ -1,0 +1,12 @@
+/* AVX512-VNNI: four products of an unsigned byte and a signed one. */
+#include "backends/cpu/isa/avx512.h"
+
+INLINE words add_dot(tw_form form, words a, words b, words sums) {
+    const words unsigned_bytes = form == TW_FORM_U8_BY_I8 ? a : b,
+                signed_bytes = form == TW_FORM_U8_BY_I8 ? b : a;
+    return (words)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)unsigned_bytes, (__m512i)signed_bytes);
+}
+
+#define TILES tw_avx512_vnni_tiles
+#define FORMS TW_VNNI_FORMS
+#include "backends/cpu/kernels/tiles.h"
