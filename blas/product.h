@@ -1,14 +1,11 @@
 /* Computes products. BLAS cannot return an error, so nothing here fails. */
 #pragma once
 #include "overlap.h"
+#include "small.h"
 
 /* For any product. A triangle takes about half the work of the whole, and the rest of c is neither read nor
  * written. */
 void multiply_part(const product *p, part which);
-
-/* SMALL PRODUCTS BYPASS PLANNING HERE. False, with nothing written, if it is not one. The product has
- * elements and terms, and its c overlaps neither a nor b. */
-INLINE bool multiply_if_small(const product *p) { return false; }
 
 INLINE bool has_elements(const product *p) { return p->c.rows > 0 && p->c.columns > 0; }
 INLINE bool has_terms(const product *p) { return p->alpha != 0 && p->a.columns > 0; }

@@ -3,8 +3,11 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "api/backends.h"
+#include "backends/cpu/target.h"
 #include "base/machine.h"
 #include "base/settings.h"
+#include "small.h"
 
 /* Inputs come in order of first appearance, so each text keeps to that of the last. */
 typedef enum { PLAIN, ADDED, SCALED, GENERAL, FORMULA_COUNT } formula;
@@ -15,6 +18,8 @@ static const char *const texts[FORMULA_COUNT] = {
     [SCALED] = "(a @ b) * alpha",
     [GENERAL] = "(a @ b) * alpha + c * beta",
 };
+
+const tw_isa *_Atomic isa_in_use;
 
 static formula formula_of(const product *p) {
     if (p->beta == 0)
@@ -36,6 +41,9 @@ static tw_status find_program(formula f, tw_program **program) {
         return TW_OK;
     const tw_options options = { sizeof options, .solver = "own", .threads = most_threads() };
     tw_program *made;
+    tw_device *cpu;
+    TW_TRY(tw_open_device((tw_device_id){ TW_CPU }, &cpu));
+    isa_in_use = tw_isa_of(&cpu->target);
     TW_TRY(tw_compile(texts[f], NULL, 0, &options, &made));
     if (atomic_compare_exchange_strong(&programs[f], program, made))
         *program = made;

@@ -183,6 +183,18 @@ TW_API size_t tw_plan_workspace_bytes(const tw_plan *plan);
 TW_API tw_status tw_plan_run(tw_plan *plan, const tw_tensor *inputs, int input_count,
                              const tw_tensor *outputs, int output_count, const tw_context *context);
 
+/* One value. Floats of every width are held in `real`; integers and bools in `integer`. */
+typedef union {
+    double real;
+    int64_t integer;
+    void *address;
+} tw_value;
+
+/* As tw_plan_run, for a call so short that checking it would take longer. It is given only a value for each
+ * input and then each output: a tensor's data, or a number. It trusts that the tensors are as the plan's were,
+ * on its device. An output may be an input only if it is the one output. */
+TW_API tw_status tw_plan_run_at(tw_plan *plan, const tw_value *values, const tw_context *context);
+
 /* Choosing by measurement */
 
 typedef struct {

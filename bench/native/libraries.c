@@ -12,8 +12,7 @@ static product job;
 
 static struct {
     tw_plan *plan;
-    tw_tensor inputs[2], output;
-    int input_count;
+    tw_value values[3];
 } own;
 
 static tw_status start_ours(const contender *self, const product *p, const conditions *given) {
@@ -29,16 +28,17 @@ static tw_status start_ours(const contender *self, const product *p, const condi
         TW_TRY(tw_compile("x @ dequant(unpack_i4(q), s).T", constants + 1, 2, &options, &program));
     else
         return TW_UNSUPPORTED;
-    own.inputs[0] = tw_matrix(p->a, p->type, p->m, p->k);
-    own.inputs[1] = tw_matrix(p->b, p->type, p->k, p->n);
-    own.output = tw_matrix(p->c, p->type, p->m, p->n);
-    own.input_count = tw_input_count(program);
-    return tw_prepare(program, own.inputs, own.input_count, &own.output, 1, &own.plan);
+    const tw_tensor inputs[] = { tw_matrix(p->a, p->type, p->m, p->k), tw_matrix(p->b, p->type, p->k, p->n) };
+    const tw_tensor output = tw_matrix(p->c, p->type, p->m, p->n);
+    own.values[0].address = p->a;
+    own.values[1].address = p->b;
+    own.values[tw_input_count(program)].address = p->c;
+    return tw_prepare(program, inputs, tw_input_count(program), &output, 1, &own.plan);
 }
 
 static void repeat_ours(int64_t calls) {
     while (calls--)
-        tw_plan_run(own.plan, own.inputs, own.input_count, &own.output, 1, NULL);
+        tw_plan_run_at(own.plan, own.values, NULL);
 }
 
 const contender ours = { "ours", start_ours, repeat_ours };

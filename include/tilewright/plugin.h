@@ -16,13 +16,6 @@ enum { TW_TYPE_COUNT = TW_BOOL + 1 };
 typedef struct tw_text tw_text;     /* a growing string */
 typedef struct tw_offers tw_offers; /* what one solver says about one problem */
 
-/* One value. Floats of every width are held in `real`; integers and bools in `integer`. */
-typedef union {
-    double real;
-    int64_t integer;
-    void *address;
-} tw_value;
-
 /* Problems */
 
 enum { TW_MAX_PRODUCTS = 2, TW_MAX_TENSORS = 48, TW_MAX_NODES = 512 };

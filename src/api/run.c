@@ -1,6 +1,9 @@
 /* The path of every call. Once a plan is warm, nothing here allocates. */
+#include <stdatomic.h>
+
 #include "api/prepare.h"
 #include "api/transfer.h"
+#include "base/stats.h"
 
 typedef struct {
     tw_plan *plan;
@@ -52,7 +55,7 @@ static tw_status launch_on_copies(run *r, uint64_t copied_inputs, void **borrowe
 
 /* With several outputs, one that overwrites an input could spoil it for another, so they read a copy. */
 static tw_status launch(run *r, uint64_t overwritten) {
-    const uint64_t copied_inputs = r->arguments->output_count > 1 ? overwritten : 0;
+    const uint64_t copied_inputs = r->plan->program->graph.result_count > 1 ? overwritten : 0;
     if (!r->plan->is_staged && !copied_inputs)
         return tw_plan_launch(r->plan, r->buffers, &r->context);
     void *borrowed[TW_MAX_INPUTS + TW_MAX_OUTPUTS] = { 0 };
@@ -60,6 +63,15 @@ static tw_status launch(run *r, uint64_t overwritten) {
     for (int i = 0; i < TW_COUNT(borrowed); i++)
         if (borrowed[i])
             r->plan->device->give_back(r->plan->device, borrowed[i], r->context.stream);
+    return status;
+}
+
+static tw_status launch_on_device(run *r, uint64_t overwritten) {
+    tw_device *device = r->plan->device;
+    bool switched;
+    TW_TRY(device->enter(device, &switched));
+    const tw_status status = launch(r, overwritten);
+    device->leave(device, switched);
     return status;
 }
 
@@ -76,11 +88,7 @@ static tw_status run_plan(tw_plan *plan, const tw_arguments *a, const tw_context
             value_of(program->constant_mask >> i & 1 ? &program->constants[i] : &a->inputs[variable++]);
     for (int i = 0; i < a->output_count; i++)
         r.buffers[program->graph.input_count + i].address = a->outputs[i].data;
-    bool switched;
-    TW_TRY(plan->device->enter(plan->device, &switched));
-    const tw_status status = launch(&r, overwritten);
-    plan->device->leave(plan->device, switched);
-    return status;
+    return launch_on_device(&r, overwritten);
 }
 
 static tw_status check_for_run(const tw_program *program, const tw_arguments *a) {
@@ -110,4 +118,30 @@ tw_status tw_plan_run(tw_plan *plan, const tw_tensor *inputs, int input_count, c
         return TW_FAIL(TW_BAD_VALUE,
                        "the plan is for tensors of other types, devices, shapes, strides or alignments");
     return run_plan(plan, &arguments, context);
+}
+
+/* Not inlined, so that a lone kernel does not pay for its frame. */
+static __attribute__((noinline)) tw_status run_on_values(tw_plan *plan, const tw_value *values,
+                                                         const tw_context *context) {
+    if (!plan || !values)
+        return TW_FAIL(TW_BAD_VALUE, "%s is NULL", plan ? "values" : "plan");
+    if (plan->is_staged)
+        return TW_FAIL(TW_BAD_VALUE, "the plan copies host tensors to its device, which needs tw_plan_run");
+    const tw_program *program = plan->program;
+    const int inputs = program->graph.input_count;
+    run r;
+    r.plan = plan;
+    TW_TRY(tw_read_sized("context", context, &r.context, sizeof r.context));
+    for (int i = 0; i < inputs + program->graph.result_count; i++)
+        r.buffers[i] = i < inputs && program->constant_mask >> i & 1 ? value_of(&program->constants[i]) : *values++;
+    return launch_on_device(&r, 0);
+}
+
+tw_status tw_plan_run_at(tw_plan *plan, const tw_value *values, const tw_context *context) {
+    static const tw_context usual = { sizeof usual };
+    if (!plan || !plan->lone_kernel || !values || context ||
+        atomic_load_explicit(&tw_watcher_count, memory_order_relaxed))
+        return run_on_values(plan, values, context);
+    tw_count(TW_LAUNCHES);
+    return plan->lone_kernel->run(plan->lone_kernel, values, &usual);
 }

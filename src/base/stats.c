@@ -1,13 +1,9 @@
 #include "base/stats.h"
 
-#include <stdatomic.h>
-
 #include "base/common.h"
 
-static _Atomic int64_t counts[TW_FALLBACKS + 1];
-
-void tw_count(tw_counter counter) { atomic_fetch_add_explicit(&counts[counter], 1, memory_order_relaxed); }
+_Atomic int64_t tw_counts[TW_FALLBACKS + 1];
 
 int64_t tw_stat(tw_counter counter) {
-    return (unsigned)counter < (unsigned)TW_COUNT(counts) ? atomic_load(&counts[counter]) : 0;
+    return (unsigned)counter < (unsigned)TW_COUNT(tw_counts) ? atomic_load(&tw_counts[counter]) : 0;
 }

@@ -173,6 +173,11 @@ static tw_status select_as(const request *asked, const tw_program *program, cons
     return (asked->heeds_saved ? tw_choose : tw_select)(program, job, target, selection);
 }
 
+static bool is_one_plain_step(const tw_plan *plan) {
+    return plan->step_count == 1 && !plan->steps->is_fallback && plan->device->id.kind == TW_CPU &&
+           !plan->program->constant_mask && !plan->number_count && !plan->workspace_bytes;
+}
+
 static tw_status build(tw_plan *plan, const tw_job *job, const request *asked) {
     const tw_target target = tw_limit_target(plan->program, &plan->device->target);
     tw_selection selection;
@@ -194,6 +199,7 @@ static tw_status build(tw_plan *plan, const tw_job *job, const request *asked) {
     TW_TRY(list_slots(plan, &selection, job->bound->arena));
     lay_out_workspace(plan);
     plan->is_settled = plan->kept_count == 0;
+    plan->lone_kernel = is_one_plain_step(plan) ? plan->steps->kernel : NULL;
     return TW_OK;
 }
 

@@ -12,9 +12,9 @@ int64_t tw_batches(const tw_problem *p) {
 
 int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch) {
     int64_t offset = 0;
-    for (int axis = p->rank - 3; axis >= 0; batch /= p->extents[axis--])
+    for (int axis = p->rank - 3; axis > 0; batch /= p->extents[axis--])
         offset += batch % p->extents[axis] * p->tensors[tensor].strides[axis];
-    return offset;
+    return offset + batch * p->tensors[tensor].strides[0];
 }
 
 tw_type tw_sum_type(const tw_problem *p) { return tw_wide(tw_operand_type(p, &p->products[0].a)); }

@@ -11,6 +11,8 @@
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/memory.h"
 #include "backends/cpu/packed.h"
+#include "backends/cpu/small.h"
+#include "backends/cpu/split.h"
 #include "backends/cpu/target.h"
 #include "backends/reference/reference.h"
 #include "base/lock.h"
@@ -122,7 +124,7 @@ static void diagnose(tw_text *report) {
         tw_text_printf(report, "  %s\n", tw_last_error());
 }
 
-static const tw_solver *const solvers[] = { &tw_cpu_packed_solver,      &tw_cpu_dots_solver,
+static const tw_solver *const solvers[] = { &tw_cpu_packed_solver,      &tw_cpu_dots_solver, &tw_cpu_small_solver, &tw_cpu_split_solver,
                                             &tw_cpu_elementwise_solver, &tw_cpu_blas_solver,
                                             &tw_reference_solver,       NULL };
 

@@ -24,7 +24,7 @@
 #define WIDENING_INTEGERS 1.3
 
 enum {
-    MOST_ROWS = 1024, /* these three keep a thread's scratch to a few MiB */
+    MOST_ROWS = 768, /* these three keep a thread's scratch to a few MiB */
     MOST_COLUMNS = 512,
     STREAMED_COLUMNS = 2048,
     STREAMED_DEPTH = 16, /* about as many streams as the hardware prefetches */

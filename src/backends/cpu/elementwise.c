@@ -75,7 +75,7 @@ static tw_block_size choose_block(const tw_problem *p) {
     return (tw_block_size){ tw_min(tw_rows(p), BLOCK_ELEMENTS / columns), columns };
 }
 
-static tw_candidate candidate_for(const tw_problem *p, const tw_target *target, int threads) {
+tw_candidate tw_elementwise_candidate(const tw_problem *p, const tw_target *target, int threads) {
     const tw_block_size size = choose_block(p);
     const tw_team team = team_for(p, size, threads);
     const double bytes = tw_problem_bytes(p);
@@ -95,12 +95,12 @@ static void propose(const tw_solver *solver, const tw_problem *p, const tw_targe
         tw_object(offers, "takes no products");
         return;
     }
-    const tw_candidate alone = candidate_for(p, target, 1);
+    const tw_candidate alone = tw_elementwise_candidate(p, target, 1);
     tw_offer(offers, &alone);
     const int64_t worthwhile = tw_worthwhile_threads(tw_cost_seconds(&alone.cost), target);
     const int threads = (int)tw_min(worthwhile, count_blocks(p, choose_block(p)));
     if (threads > 1) {
-        const tw_candidate together = candidate_for(p, target, threads);
+        const tw_candidate together = tw_elementwise_candidate(p, target, threads);
         tw_offer(offers, &together);
     }
 }

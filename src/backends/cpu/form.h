@@ -61,3 +61,8 @@ static inline int64_t tw_sum_size(tw_form form) { return tw_forms[form].sum == T
 static inline int64_t tw_tile_rows(tw_form form) {
     return tw_forms[form].lanes == TW_QUANTISED ? TW_QUANTISED_TILE_ROWS : TW_TILE_ROWS;
 }
+
+/* The last rows are better as two halves than as a whole tile and a sliver. */
+static inline int64_t tw_strip_height(int64_t rows_left, int64_t most) {
+    return rows_left > most && rows_left < 2 * most ? (rows_left + 1) / 2 : tw_min(rows_left, most);
+}

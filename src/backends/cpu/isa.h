@@ -73,8 +73,23 @@ typedef struct {
     int32_t (*excess)(const char *a, int64_t steps);
 } tw_tiles;
 
+enum { TW_SMALL_ROWS = 8 }; /* of a tile that is one vector wide */
+
+/* d = alpha * (a @ b) + beta * c, of f32 or f64. The rows of c and d are dense. Strides count bytes. */
+typedef struct {
+    int64_t rows, row_bytes, depth;
+    int64_t a_row_stride, a_depth_stride, b_depth_stride, b_column_stride, c_row_stride, d_row_stride;
+    double alpha, beta;
+    bool is_f64;
+    bool is_scaled, adds_c; /* it must be scaled if it adds c */
+} tw_small;
+
+/* A few of its rows, for a B whose rows are dense too. */
+typedef void tw_small_strip(const tw_small *, const char *a, const char *b, const char *c, char *d);
+
 /* A NULL loop leaves the work to a scalar one in loop.c. */
 typedef struct {
+    tw_small_strip *small[2][TW_SMALL_ROWS + 1]; /* by is_f64, and the number of rows */
     tw_loop *copy_32;                            /* elements of 32 bits, with any strides */
     void (*spread[4 + 1])(const tw_spreading *); /* by the elements in a word: 1, 2 or 4 */
     tw_loop *on_f32[TW_ELEMENTWISE_COUNT], *on_i32[TW_ELEMENTWISE_COUNT];

@@ -39,11 +39,6 @@ typedef struct {
 
 /* The loops */
 
-/* The last rows are better as two halves than as a whole tile and a sliver. */
-static int64_t strip_height(int64_t rows_left, int64_t most) {
-    return rows_left > most && rows_left < 2 * most ? (rows_left + 1) / 2 : tw_min(rows_left, most);
-}
-
 static void multiply_strip(const walker *w, int64_t height, const tw_strip *strips) {
     for (int i = 0; i < w->problem->product_count; i++)
         w->kernel->tiles->multiply[height](&strips[i]);
@@ -90,7 +85,7 @@ static void multiply_group(walker *w, tw_range group, const tw_strip *firsts) {
     /* The tile works in whole vectors, so it may touch tensors only if the strip is made of those. */
     const bool folds = strips->vectors * tw_vector_columns(kernel->isa, form) == group.count;
     for (int64_t row = at->rows.first, height; row < tw_end_of(at->rows); row += height) {
-        height = strip_height(tw_end_of(at->rows) - row, tw_tile_rows(form));
+        height = tw_strip_height(tw_end_of(at->rows) - row, tw_tile_rows(form));
         if (tw_end_of(at->terms) == w->problem->depth)
             finish_strip(w, (tw_range){ row, height }, group, folds, strips);
         else

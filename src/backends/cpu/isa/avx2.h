@@ -13,7 +13,24 @@ INLINE floats square_root(floats x) { return _mm256_sqrt_ps(x); }
 
 INLINE __m256i first(int count) { return (__m256i)((ints){ 0, 1, 2, 3, 4, 5, 6, 7 } < count); }
 INLINE floats load_first(const void *from, int count) { return _mm256_maskload_ps(from, first(count)); }
-INLINE void store_first(void *to, floats x, int count) { _mm256_maskstore_ps(to, first(count), x); }
+
+/* In pieces, since AMD's masked store takes some forty operations. */
+INLINE void store_first(void *to, floats x, int count) {
+    float *at = to;
+    __m128 rest = _mm256_castps256_ps128(x);
+    if (count == LANES)
+        store(to, x);
+    if (count & 4) {
+        _mm_storeu_ps(at, rest);
+        rest = _mm256_extractf128_ps(x, 1), at += 4;
+    }
+    if (count & 2) {
+        _mm_storeu_si64(at, (__m128i)rest);
+        rest = _mm_movehl_ps(rest, rest), at += 2;
+    }
+    if (count & 1)
+        _mm_storeu_si32(at, (__m128i)rest);
+}
 
 INLINE words load_narrow(const void *from, int size) {
     return (words)(size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(from))

@@ -4,21 +4,13 @@
 
 enum { LANES = 4, PANEL_VECTORS = 4, SQUARE = 4 };
 
-#include "backends/cpu/kernels/vector.h"
+#include "backends/cpu/isa/unmasked.h"
 
 INLINE floats multiply_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
 INLINE doubles multiply_add_f64(doubles a, doubles b, doubles c) { return vfmaq_f64(c, a, b); }
 INLINE floats lesser(floats a, floats b) { return choose(a < b, a, b); }
 INLINE floats greater(floats a, floats b) { return choose(a > b, a, b); }
 INLINE floats square_root(floats x) { return vsqrtq_f32(x); }
-
-INLINE floats load_first(const void *from, int count) {
-    floats x = { 0 };
-    memcpy(&x, from, (size_t)count * sizeof(float));
-    return x;
-}
-
-INLINE void store_first(void *to, floats x, int count) { memcpy(to, &x, (size_t)count * sizeof(float)); }
 
 INLINE words load_narrow(const void *from, int size) {
     if (size == 2)

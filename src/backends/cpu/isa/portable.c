@@ -4,7 +4,7 @@
 
 enum { LANES = 4, PANEL_VECTORS = 2, SQUARE = 4 };
 
-#include "backends/cpu/kernels/vector.h"
+#include "backends/cpu/isa/unmasked.h"
 
 INLINE floats multiply_add(floats a, floats b, floats c) {
 #if defined(FP_FAST_FMAF) || defined(__ARM_FEATURE_FMA)
@@ -33,14 +33,6 @@ INLINE floats square_root(floats x) {
         x[i] = sqrtf(x[i]);
     return x;
 }
-
-INLINE floats load_first(const void *from, int count) {
-    floats x = { 0 };
-    memcpy(&x, from, (size_t)count * sizeof(float));
-    return x;
-}
-
-INLINE void store_first(void *to, floats x, int count) { memcpy(to, &x, (size_t)count * sizeof(float)); }
 
 INLINE words load_narrow(const void *from, int size) {
     uint16_t halves[LANES];

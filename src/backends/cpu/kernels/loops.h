@@ -3,6 +3,7 @@
 #pragma once
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/kernels/small.h"
 
 /* The arguments are x, y and z as floats, i and j as signed integers, and u and v as unsigned ones. */
 // clang-format off
@@ -130,6 +131,7 @@ DEFINE_LOOP(split_i4, 1, 1, 2, (nibbles_as_bytes(u ^ 0x88) + 0x7878) ^ 0x8080)
 #define LIST_NARROWING(type, ...) [type] = narrow_##type,
 
 const tw_loops LOOPS = {
+    .small = { { FOR_SMALL_ROWS(LIST_SMALL, F32) }, { FOR_SMALL_ROWS(LIST_SMALL, F64) } },
     .copy_32 = copy_32,
     .spread = { [1] = spread_words, [2] = spread_pairs, [4] = spread_quads },
     .on_f32 = { ON_F32(LIST_ON_F32) },
