@@ -28,10 +28,15 @@ enum {
     MOST_COLUMNS = 512,
     STREAMED_COLUMNS = 2048,
     STREAMED_DEPTH = 16, /* about as many streams as the hardware prefetches */
+    FEW_ROWS = 24, /* these take B faster than memory gives it, and do best with little of it in flight */
     DOTS_DEPTH_UNIT = 32 /* whole vectors */
 };
 
 static const tw_form_info *form_of(const tw_blocking *b) { return &tw_forms[b->panels.form]; }
+
+static bool packs_b(const tw_problem *p, const tw_blocking *b) {
+    return b->b[0] == TW_PACKED_PER_CALL || b->b[p->product_count - 1] == TW_PACKED_PER_CALL;
+}
 
 static double bytes_per_term(const tw_problem *p, const tw_blocking *b, int product) {
     const tw_operand *operand = &p->products[product].b;
@@ -76,7 +81,7 @@ static double multiplying_cycles(const tw_isa *isa, tw_form form, double rows, d
     const double strips = ceil(rows / (double)tw_tile_rows(form)), per_multiply = isa->cycles_per_pair / 2.0;
     if (is->lanes == TW_DOTS) {
         const double per_vector = 4.0 * isa->lanes / (double)is->a_bytes;
-        return fmax((rows + strips) * columns * per_multiply, 4 * strips * ceil(columns / 8)) / per_vector;
+        return fmax((rows + strips) * columns * per_multiply, 4 * strips * ceil(columns / 4)) / per_vector;
     }
     const double groups = ceil(columns / TW_GROUP_COLUMNS),
                  vectors = ceil(columns / (double)tw_vector_columns(isa, form));
@@ -157,10 +162,13 @@ static double product_cycles(const tw_problem *p, const tw_target *target, const
 tw_cost tw_estimate_product(const tw_problem *p, const tw_target *target, const tw_blocking *blocking) {
     const int threads = blocking->threads;
     const double bytes = tw_problem_bytes(p);
+    const double math_s = product_cycles(p, target, blocking) / target->clock_hz;
+    /* Nothing is multiplied while B is being packed, so then the two times add. */
+    const double unhidden_s = packs_b(p, blocking) ? math_s : 0;
     return (tw_cost){
         .launch_s = tw_launch_seconds(threads),
-        .math_s = product_cycles(p, target, blocking) / target->clock_hz,
-        .memory_s = bytes / tw_bytes_per_second(target, threads, bytes),
+        .math_s = math_s,
+        .memory_s = bytes / tw_bytes_per_second(target, threads, bytes) + unhidden_s,
         .epilogue_s = tw_epilogue_cycles(p, tw_isa_of(target), TW_STRIP_SIZE) / target->clock_hz / threads,
     };
 }
@@ -183,9 +191,8 @@ static int64_t deepest_block(const tw_problem *p, const tw_target *target, const
     const int64_t columns =
         tw_min(tw_round_up(tw_columns(p), b->panels.width), TW_GROUP_COLUMNS) * p->product_count;
     const int64_t for_a = target->l1_bytes * 3 / 4 / (rows * form->a_bytes);
-    const int64_t for_b = target->l2_bytes / 2 / (columns * form->b_bytes);
-    const bool is_read_once = rows == tw_rows(p) && b->b[0] != TW_PACKED_PER_CALL &&
-                              b->b[p->product_count - 1] != TW_PACKED_PER_CALL;
+    const int64_t for_b = target->l2_bytes / (tw_rows(p) <= FEW_ROWS ? 8 : 2) / (columns * form->b_bytes);
+    const bool is_read_once = rows == tw_rows(p) && !packs_b(p, b);
     return form->terms * (is_read_once ? for_a : tw_min(for_a, for_b));
 }
 
@@ -193,13 +200,12 @@ static int64_t deepest_block(const tw_problem *p, const tw_target *target, const
 static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, tw_blocking b) {
     const int last = p->product_count - 1;
     const bool by_rows = is_read_by_rows(p, target, &b, 0) || is_read_by_rows(p, target, &b, last);
-    const bool packs_b = b.b[0] == TW_PACKED_PER_CALL || b.b[last] == TW_PACKED_PER_CALL;
     const bool streams =
-        by_rows && form_of(&b)->lanes == TW_ACROSS_COLUMNS && (!packs_b || tw_rows(p) <= TW_TILE_ROWS);
+        by_rows && form_of(&b)->lanes == TW_ACROSS_COLUMNS && (!packs_b(p, &b) || tw_rows(p) <= TW_TILE_ROWS);
     b.depth = even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target, &b), depth_unit(&b));
     const bool repacks_a = b.a != TW_IN_PLACE && b.depth < p->depth;
     const int64_t widest = streams ? STREAMED_COLUMNS : by_rows || repacks_a ? MOST_COLUMNS : 0;
-    const int64_t tallest = packs_b && !streams ? MOST_ROWS : MOST_ROWS / 4;
+    const int64_t tallest = packs_b(p, &b) && !streams ? MOST_ROWS : MOST_ROWS / 4;
     b.rows = even_part(tw_rows(p), tallest, tw_tile_rows(b.panels.form));
     b.columns = even_part(tw_columns(p), widest / p->product_count / (tw_sum_size(b.panels.form) / 4),
                           TW_GROUP_COLUMNS);

@@ -1,28 +1,14 @@
 #include "backends/cpu/feed.h"
 
-#include "base/machine.h"
-
-enum {
-    FEWEST_PREFETCHING_ROWS = 4
-}; /* fewer read B as fast as it comes, and the hardware does better alone */
-
 /* Scratch */
 
 static bool has_lines_of_b(const tw_blocking *blocking) {
     return tw_forms[blocking->panels.form].lanes == TW_DOTS;
 }
 
-/* An odd number of the cache's lines, so that neighbours fall in different sets. */
-static int64_t line_stride(int64_t bytes) { return (tw_ceil_div(bytes, TW_CACHE_LINE) | 1) * TW_CACHE_LINE; }
-
 static int64_t packed_a_stride(const tw_blocking *blocking) {
     const tw_form form = blocking->panels.form;
-    return line_stride(tw_steps(form, blocking->depth) * tw_forms[form].a_bytes);
-}
-
-static int64_t packed_b_stride(const tw_blocking *blocking, int64_t terms) {
-    const int64_t bytes = tw_panel_bytes(&blocking->panels, terms);
-    return has_lines_of_b(blocking) ? line_stride(bytes) : bytes;
+    return tw_odd_lines(tw_steps(form, blocking->depth) * tw_forms[form].a_bytes);
 }
 
 static int64_t packed_a_bytes(const tw_blocking *blocking) {
@@ -37,7 +23,7 @@ static int64_t packed_b_bytes(const tw_problem *p, const tw_blocking *blocking, 
     const int64_t columns =
         tw_min(tw_columns(p), packing == TW_IN_PLACE ? TW_GROUP_COLUMNS : blocking->columns);
     return tw_round_up(tw_ceil_div(columns, blocking->panels.width) *
-                           packed_b_stride(blocking, blocking->depth),
+                           tw_panel_bytes(&blocking->panels, blocking->depth),
                        TW_CACHE_LINE);
 }
 
@@ -96,7 +82,7 @@ static void use_panels(const tw_feed *feed, int product, const char *panels, int
                        tw_strip *strip) {
     const tw_panels *layout = &feed->blocking->panels;
     strip->b_step_stride = tw_step_bytes(layout);
-    strip->b_panel_stride = packed_b_stride(feed->blocking, terms);
+    strip->b_panel_stride = tw_panel_bytes(layout, terms);
     strip->b = panels + tw_steps(layout->form, first) * strip->b_step_stride;
     if (layout->group_terms)
         strip->widening =
@@ -108,7 +94,7 @@ static void pack_b(const tw_feed *feed, int product, tw_range columns) {
     const tw_region region = { columns, feed->at.terms };
     if (has_lines_of_b(feed->blocking))
         tw_pack_lines(feed->isa->loops, &feed->b[product], region, tw_forms[layout->form].b,
-                      feed->packed_b[product], packed_b_stride(feed->blocking, region.terms.count), 0);
+                      feed->packed_b[product], tw_panel_bytes(layout, region.terms.count), 0);
     else
         tw_pack_panels(feed->isa->loops, &feed->b[product], region, layout, feed->packed_b[product]);
 }
@@ -186,7 +172,7 @@ static void aim_prefetch(const tw_feed *feed, int product, tw_range group, tw_st
     const bool is_last = tw_end_of(group) == tw_end_of(feed->at.columns);
     strip->ahead = (uintptr_t)strip->b;
     strip->ahead_step = 0;
-    if (packing == TW_IN_PLACE || (is_last && packing != TW_PREPACKED) || rows < FEWEST_PREFETCHING_ROWS)
+    if (packing == TW_IN_PLACE || (is_last && packing != TW_PREPACKED))
         return;
     strip->ahead =
         (uintptr_t)(is_last ? next_prepacked(feed, product) : strip->b + group_stride(feed, strip));

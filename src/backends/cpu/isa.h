@@ -53,8 +53,8 @@ typedef struct {
  * panel are one column. Strides count bytes. */
 typedef struct {
     const char *a, *b;
-    char *sums; /* rows of TW_GROUP_COLUMNS */
-    int64_t a_row_stride, b_step_stride, b_panel_stride;
+    char *sums; /* rows of TW_GROUP_COLUMNS, for one group after another */
+    int64_t sums_group_stride, a_row_stride, b_step_stride, b_panel_stride;
     int64_t steps, vectors;
     bool resumes;
     const int32_t *excess;   /* NULL, or what to take off each row's sums of 8-bit integers */
@@ -65,6 +65,8 @@ typedef struct {
     uintptr_t ahead;
     int64_t ahead_step;
 } tw_strip;
+
+enum { TW_FEWEST_PREFETCHING_ROWS = 4 }; /* fewer read B as fast as it comes, and the hardware does better alone */
 
 /* One form's kernels. */
 typedef struct {

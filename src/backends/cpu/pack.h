@@ -2,6 +2,7 @@
 #pragma once
 #include "backends/cpu/isas.h"
 #include "backends/cpu/source.h"
+#include "base/machine.h"
 
 /* B is cut into panels of `width` columns, one after another. A panel has a row for each step, and then, if
  * it is quantised, a row of scales for each group of terms, and then perhaps as many rows of zeros. */
@@ -21,6 +22,9 @@ static inline int64_t tw_steps(tw_form form, int64_t terms) {
 static inline int64_t tw_step_bytes(const tw_panels *panels) {
     return panels->width * tw_forms[panels->form].b_bytes;
 }
+
+/* An odd number of the cache's lines, so that neighbours fall in different sets. */
+static inline int64_t tw_odd_lines(int64_t bytes) { return (tw_ceil_div(bytes, TW_CACHE_LINE) | 1) * TW_CACHE_LINE; }
 
 /* Of a panel with this many terms. */
 int64_t tw_panel_bytes(const tw_panels *panels, int64_t terms);

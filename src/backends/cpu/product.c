@@ -80,6 +80,7 @@ static void multiply_group(walker *w, tw_range group, const tw_strip *firsts) {
     for (int i = 0; i < products; i++) {
         strips[i] = firsts[i];
         strips[i].sums = w->sums + (size_t)i * kernel->sums_bytes + rows_before * kernel->kept_row_bytes;
+        strips[i].sums_group_stride = kernel->blocking.rows * kernel->kept_row_bytes;
         tw_feed_group(&w->feed, i, group, &strips[i]);
     }
     /* The tile works in whole vectors, so it may touch tensors only if the strip is made of those. */
@@ -95,13 +96,27 @@ static void multiply_group(walker *w, tw_range group, const tw_strip *firsts) {
     }
 }
 
+/* One strip reuses nothing, so until its epilogue is due it takes all whole groups at once. */
+static void multiply_block(walker *w, const tw_strip *firsts) {
+    const tw_position *at = &w->feed.at;
+    const tw_form form = w->kernel->blocking.panels.form;
+    tw_range rest = at->columns;
+    if (at->rows.count <= tw_tile_rows(form) && tw_end_of(at->terms) < w->problem->depth &&
+        tw_forms[form].lanes != TW_DOTS && rest.count >= TW_GROUP_COLUMNS) {
+        const tw_range whole = { rest.first, rest.count / TW_GROUP_COLUMNS * TW_GROUP_COLUMNS };
+        multiply_group(w, whole, firsts);
+        rest = (tw_range){ tw_end_of(whole), rest.count - whole.count };
+    }
+    TW_FOR_EACH_PART(group, rest, TW_GROUP_COLUMNS) { multiply_group(w, group, firsts); }
+}
+
 static void compute_task(walker *w, tw_position at) {
     if (at.batch != w->feed.at.batch)
         tw_interpreter_enter_batch(&w->interpreter, at.batch);
     TW_FOR_EACH_PART(terms, at.terms, w->kernel->blocking.depth) {
         tw_strip firsts[TW_MAX_PRODUCTS];
         tw_feed_block(&w->feed, &(tw_position){ at.batch, at.rows, at.columns, terms }, firsts);
-        TW_FOR_EACH_PART(group, at.columns, TW_GROUP_COLUMNS) { multiply_group(w, group, firsts); }
+        multiply_block(w, firsts);
     }
 }
 

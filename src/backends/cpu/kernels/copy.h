@@ -1,6 +1,7 @@
 /* Copies of 32-bit words between layouts: all packing is made of these. */
 #pragma once
 #include "backends/cpu/kernels/vector.h"
+#include "base/machine.h"
 
 INLINE void copy_rows(tw_block to, tw_block from, int64_t rows, int64_t columns) {
     const int64_t whole = columns / LANES * LANES, size = sizeof(float);
@@ -68,6 +69,15 @@ INLINE floats interleave(const char *from, int64_t stride, int terms, int count)
     return (floats)word;
 }
 
+INLINE void prefetch_rows(uintptr_t first, int64_t stride, int rows, int64_t bytes) {
+    UNROLL
+    for (int i = 0; i < rows; i++) {
+        UNROLL
+        for (int64_t line = 0; line < bytes; line += TW_CACHE_LINE)
+            __builtin_prefetch((const void *)(first + (uintptr_t)(i * stride + line)), 0, 2);
+    }
+}
+
 /* A band's rows are as many streams as the hardware prefetches, and a panel gets a run of whole lines. */
 INLINE void spread(tw_spreading s, int terms) {
     enum { BAND_ROWS = 8, PANEL = PANEL_VECTORS * LANES };
@@ -78,6 +88,7 @@ INLINE void spread(tw_spreading s, int terms) {
         for (int64_t column = 0; column < whole; column += PANEL, panel += s.panel_stride)
             for (int64_t step = first; step < end; step++) {
                 const char *row = s.from + step * terms * s.from_stride + column * size;
+                prefetch_rows((uintptr_t)row + (uintptr_t)(BAND_ROWS * s.from_stride), s.from_stride, terms, PANEL * size);
                 UNROLL
                 for (int64_t j = 0; j < PANEL; j += LANES)
                     store(panel + step * s.step_stride + j * 4,

@@ -7,6 +7,9 @@
 /* Half of a panel's row, so that two strips are enough to prefetch a whole block. */
 enum { PREFETCHED_BYTES = PANEL_VECTORS * sizeof(floats) / 2 };
 
+/* Where a step is one line of B, the hardware brings it from L2 a little late. */
+enum { STEPS_AHEAD = 8, STEPS_WORTH_A_PREFETCH = 48 };
+
 /* Where vector `v` of a tile is, from the tile's first. */
 INLINE int64_t offset_in_b(const tw_strip *s, tw_form form, int64_t v) {
     const int64_t vector_bytes = (int64_t)sizeof(floats) * tw_forms[form].b_bytes / tw_sum_size(form);
@@ -32,14 +35,22 @@ INLINE cursor first_step(const tw_strip *s, tile_shape shape, int64_t first_vect
     return at;
 }
 
-INLINE void next_step(const tw_strip *s, tile_shape shape, cursor *at) {
+INLINE void prefetch_step(const tw_strip *s, tile_shape shape, const cursor *at) {
+    const uintptr_t soon = (uintptr_t)at->b + (uintptr_t)(STEPS_AHEAD * s->b_step_stride);
     UNROLL
     for (int v = 0; v < shape.vectors; v += PANEL_VECTORS) {
-        const uintptr_t stream = at->ahead + (uintptr_t)offset_in_b(s, shape.form, v);
+        const uintptr_t panel = (uintptr_t)offset_in_b(s, shape.form, v);
         UNROLL
         for (uintptr_t line = 0; line < PREFETCHED_BYTES; line += TW_CACHE_LINE)
-            __builtin_prefetch((const void *)(stream + line), 0, 2); /* into L2 */
+            __builtin_prefetch((const void *)(at->ahead + panel + line), 0, 2); /* into L2 */
+        if (PANEL_VECTORS * sizeof(floats) == TW_CACHE_LINE)
+            __builtin_prefetch((const void *)(soon + panel));
     }
+}
+
+INLINE void next_step(const tw_strip *s, tile_shape shape, cursor *at) {
+    if (shape.rows >= TW_FEWEST_PREFETCHING_ROWS)
+        prefetch_step(s, shape, at);
     at->b += s->b_step_stride;
     at->ahead += (uintptr_t)s->ahead_step;
     at->k += tw_forms[shape.form].a_bytes;
@@ -58,7 +69,9 @@ INLINE void add_steps(const tw_strip *s, tile_shape shape, cursor at, tile sums)
 }
 
 INLINE tw_block kept_sums(const tw_strip *s, tw_form form, int64_t first_vector) {
-    return from_vector((tw_block){ s->sums, TW_GROUP_COLUMNS * tw_sum_size(form) }, first_vector);
+    const uint64_t row_bytes = TW_GROUP_COLUMNS * (uint64_t)tw_sum_size(form);
+    const uint64_t bytes = (uint64_t)first_vector * sizeof(floats);
+    return (tw_block){ s->sums + (int64_t)(bytes / row_bytes) * s->sums_group_stride + bytes % row_bytes, (int64_t)row_bytes };
 }
 
 INLINE void finish_step(tile_shape shape, tile sums, tw_op op, tw_block with) {
@@ -83,10 +96,22 @@ INLINE void store_tile(const tw_strip *s, tile_shape shape, int64_t first_vector
     FOR_EACH_SUM(i, v) { store(vector_at(out, i, v), sums[i][v]); }
 }
 
+INLINE void prefetch_tile(tile_shape shape, tw_block block, int64_t first_row) {
+    FOR_EACH_SUM(i, v) {
+        if (v * sizeof(floats) % TW_CACHE_LINE == 0)
+            __builtin_prefetch(vector_at(block, first_row + i, v), 1);
+    }
+}
+
 INLINE void multiply_tile(const tw_strip *s, tile_shape shape, int64_t first_vector) {
     const tw_block kept = kept_sums(s, shape.form, first_vector);
     tile sums;
     FOR_EACH_SUM(i, v) { sums[i][v] = s->resumes ? load(vector_at(kept, i, v)) : splat(0); }
+    if (s->steps >= STEPS_WORTH_A_PREFETCH) { /* the next strip's sums, and this one's place */
+        prefetch_tile(shape, kept, shape.rows);
+        if (s->finish)
+            prefetch_tile(shape, from_vector(s->finish->out, first_vector), 0);
+    }
     add_steps(s, shape, first_step(s, shape, first_vector), sums);
     if (tw_forms[shape.form].terms == 4 && s->excess) {
         FOR_EACH_SUM(i, v) { sums[i][v] = (floats)((words)sums[i][v] - (uint32_t)s->excess[i]); }

@@ -17,9 +17,10 @@ INLINE void multiply_any_tile(const tw_strip *s, tile_shape shape, int64_t first
 INLINE int widest_tile(tw_form form, int rows) {
     const tw_lanes lanes = tw_forms[form].lanes;
     if (lanes == TW_DOTS)
-        return rows == 1 ? BUSY_ACCUMULATORS : rows <= 3 || PANEL_VECTORS == 4 ? 4 : 2;
+        return rows <= 3 || PANEL_VECTORS == 4 ? 4 : 2;
     const int wanted = lanes == TW_QUANTISED ? BUSY_ACCUMULATORS / 2 : BUSY_ACCUMULATORS;
-    return (wanted + rows * PANEL_VECTORS - 1) / (rows * PANEL_VECTORS) * PANEL_VECTORS;
+    const int widest = (wanted + rows * PANEL_VECTORS - 1) / (rows * PANEL_VECTORS) * PANEL_VECTORS;
+    return (int)tw_min(widest, TW_GROUP_COLUMNS * tw_sum_size(form) / (int64_t)sizeof(floats));
 }
 
 INLINE void multiply_strip(const tw_strip *s, tw_form form, int rows) {
