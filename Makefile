@@ -10,13 +10,14 @@ PYTHON ?= python3
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all demo test test-all test-gpu test-build test-heavy test-isas test-posix test-sanitized \
-        test-install lint format clean clean-all
+.PHONY: all demo test test-all test-gpu test-build test-heavy test-isas test-emulated test-posix \
+        test-sanitized test-install lint format clean clean-all
 .NOTPARALLEL:
 
 # $(call build,folder,CMake options). Every option is named each time, since CMake remembers them.
-build = cmake -B $1 --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
-            -DTILEWRIGHT_TESTS=OFF -DTILEWRIGHT_PYTHON=OFF $2 && cmake --build $1 --parallel $(JOBS)
+configure = cmake -B $1 --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
+                -DTILEWRIGHT_TESTS=OFF -DTILEWRIGHT_PYTHON=OFF $2
+build = $(call configure,$1,$2) && cmake --build $1 --parallel $(JOBS)
 with_python = -DTILEWRIGHT_PYTHON=ON -DTILEWRIGHT_DLPACK_DIR="$(CURDIR)/.deps/include" \
               -DPython_EXECUTABLE="$$($1 -c 'import sys; print(sys.executable)')"
 
@@ -69,14 +70,23 @@ unpack = rm -rf $1 && .venv/bin/python $(PIP_INSTALL) --no-deps --no-compile --t
 	    cp -R *.h *.hpp arch detail layout platform "$(CURDIR)/$(@D)/include/cutlass"
 	rm -rf $(@D)/wheel && touch $@
 
-# Netlib's testers, BLAS and LAPACK, unpacked from Debian's packages. Lists of its own let apt do without root.
-APT = apt-get -qq -o Dir::State::Lists="$$PWD/apt" -o Dir::Cache="$$PWD/apt"
+# $(call unpack_debian,folder,apt-get's command). Lists of its own let apt do without root.
+APT = apt-get -qq -o Dir::State::Lists="$$PWD/apt/lists" -o Dir::Cache="$$PWD/apt" -o Debug::NoLocking=1
+unpack_debian = rm -rf $1 && mkdir -p $1/apt/lists/partial $1/apt/archives/partial && cd $1 && \
+                if command -v apt-get >/dev/null; then $(APT) update && $(APT) $2; fi && \
+                for package in $$(find . -name '*.deb'); do dpkg-deb --extract $$package . || exit; done && \
+                rm -rf apt *.deb
+
+# Netlib's testers, BLAS and LAPACK.
 .deps-netlib/installed:
-	rm -rf $(@D) && mkdir -p $(@D)/apt/partial
-	cd $(@D) && if command -v apt-get >/dev/null; then \
-	    $(APT) update && $(APT) download libblas-test libblas3 liblapack3 libgfortran5 && \
-	    for package in *.deb; do dpkg-deb --extract $$package . || exit; done; fi
-	rm -rf $(@D)/apt $(@D)/*.deb && touch $@
+	$(call unpack_debian,$(@D),download libblas-test libblas3 liblapack3 libgfortran5)
+	touch $@
+
+# Only those that are not installed, with their dependencies.
+.deps-emulation/installed:
+	$(call unpack_debian,$(@D),install --download-only --no-install-recommends --no-upgrade \
+	    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev)
+	touch $@
 
 PORTABLE = .deps/python/installed .deps/include/dlpack/dlpack.h .deps/cutlass/installed
 NVRTC = TILEWRIGHT_NVRTC_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/lib" \
@@ -98,18 +108,29 @@ test: test-build
 	$(call ctest,build)
 	$(NVRTC) $(call pytest,.venv/bin/python,build) $(QUICK)
 
-test-all: lint test test-heavy test-isas test-posix test-sanitized test-install
+test-all: lint test test-heavy test-isas test-emulated test-posix test-sanitized test-install
 
 test-heavy: test-build .venv-all/installed .deps-netlib/installed
 	$(NVRTC) TILEWRIGHT_NETLIB_DIR="$(CURDIR)/.deps-netlib" \
 	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu'
 
 # `make test` has covered the best instruction set that this machine has.
-LESSER_ISAS = $(if $(shell grep -s -m1 -o -w avx512f /proc/cpuinfo),avx2) portable
+LESSER_ISAS = $$(build/tilewright doctor | sed -n 's/.*TILEWRIGHT_ISA chooses among [^,)]*\(.*\))/\1/p' | tr -d ,)
 test-isas: test-build
 	for isa in $(LESSER_ISAS); do export TILEWRIGHT_ISA=$$isa; \
 	    ($(call ctest,build)) && $(call pytest,.venv/bin/python,build) $(QUICK) tests/conformance || exit; \
 	done
+
+# Instruction sets that an x86-64 machine may lack: AVX-512 and VNNI through SIMDe, and NEON under qemu.
+emulate = cmake --build $1 --parallel $(JOBS) --target emulated && \
+          $(call ctest,$1) --parallel $(JOBS) -C emulated -L emulated
+test-emulated: export PATH := $(CURDIR)/.deps-emulation/usr/bin:$(PATH)
+test-emulated: export LD_LIBRARY_PATH := $(CURDIR)/.deps-emulation/usr/lib/x86_64-linux-gnu
+test-emulated: test-build .deps-emulation/installed
+	$(call emulate,build)
+	@$(call configure,build-arm,-DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_WERROR=ON \
+	    -DCMAKE_TOOLCHAIN_FILE=tests/emulation/aarch64.cmake)
+	$(call emulate,build-arm)
 
 test-posix:
 	@$(call build,build-posix,-DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_WERROR=ON -DTILEWRIGHT_POSIX_ONLY=ON)
@@ -159,7 +180,7 @@ format: .venv-all/installed
 	.venv-all/bin/ruff format --exclude '*.md'
 
 clean:
-	rm -rf build build-gpu build-posix build-sanitized
+	rm -rf build build-arm build-gpu build-posix build-sanitized
 
 clean-all: clean
-	rm -rf .deps .deps-netlib .venv .venv-all .venv-install .venv-nvrtc
+	rm -rf .deps .deps-emulation .deps-netlib .venv .venv-all .venv-install .venv-nvrtc

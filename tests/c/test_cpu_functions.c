@@ -211,17 +211,11 @@ static void copies_write_their_block_alone(void) {
 }
 
 int main(int count, char **arguments) {
-    const char *const names[] = { "avx512", "avx2", "portable" };
     if (count > 1)
         step = tw_max(1, strtoll(arguments[1], NULL, 10));
-    for (int i = 0; i < TW_COUNT(names); i++) {
-        tw_target target;
-        setenv("TILEWRIGHT_ISA", names[i], 1);
-        if (tw_find_cpu(&target) != TW_OK) {
-            printf("skipped: %s\n", tw_last_error());
+    for (isa = tw_isas; isa < tw_isas + tw_isa_count; isa++) {
+        if (!tw_is_usable(isa) || (isa > tw_isas && isa->loops == isa[-1].loops))
             continue;
-        }
-        isa = tw_isa_of(&target);
         RUN(functions_are_within_4_ulp);
         RUN(other_operations_are_exact);
         RUN(widening_is_exact);

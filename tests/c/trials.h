@@ -157,6 +157,7 @@ static inline void check_arrangement(const setup *original, int arrangement, con
     static setup s;
     set_up(&s, original->trial, arrangement, original);
     list_candidates(&s);
+    CHECK_THAT(s.candidate_count > 0, "%s: there is no other candidate", described(&s, "reference"));
     for (int i = 0; i < s.candidate_count; i++) {
         char solver[NAME_BYTES + sizeof ",own"]; /* another kernel may have no such candidate */
         snprintf(solver, sizeof solver, "%s%s", s.candidates[i], s.product_kernels > 1 ? ",own" : "");
