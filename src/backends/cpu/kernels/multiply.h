@@ -59,13 +59,16 @@ INLINE void next_step(const tw_strip *s, tile_shape shape, cursor *at) {
 /* Unrolling this loop makes GCC spill the sums. */
 INLINE void add_steps(const tw_strip *s, tile_shape shape, cursor at, tile sums) {
     const tw_form form = shape.form;
+    held_tile running;
+    FOR_EACH_SUM(i, v) { running[i][v] = hold(sums[i][v]); }
     do {
         FOR_EACH_SUM(i, v) {
-            sums[i][v] = add_product(form, broadcast(form, at.a[i] + at.k),
-                                     load_b(form, at.b + offset_in_b(s, form, v)), sums[i][v]);
+            accumulate(form, broadcast(form, at.a[i] + at.k), load_b(form, at.b + offset_in_b(s, form, v)),
+                       &running[i][v]);
         }
         next_step(s, shape, &at);
     } while (at.k != 0);
+    FOR_EACH_SUM(i, v) { sums[i][v] = held(form, running[i][v]); }
 }
 
 INLINE tw_block kept_sums(const tw_strip *s, tw_form form, int64_t first_vector) {

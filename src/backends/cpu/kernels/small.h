@@ -18,18 +18,20 @@ INLINE void multiply_small_tile(const tw_small *s, tile_shape shape, int last_wo
                                 const char *b, const char *c, char *d) {
     const tw_form form = shape.form;
     const int64_t a_row_stride = s->a_row_stride, d_row_stride = s->d_row_stride;
-    tile sums;
-    FOR_EACH_SUM(i, v) { sums[i][v] = splat(0); }
+    held_tile running;
+    FOR_EACH_SUM(i, v) { running[i][v] = hold(splat(0)); }
     const char *lower = a + TW_SMALL_ROWS / 2 * a_row_stride; /* two bases are enough for x86's addressing */
     int64_t left = s->depth;
     do {
         a = in_register(a), lower = in_register(lower);
         FOR_EACH_SUM(i, v) {
             const char *term = (i < TW_SMALL_ROWS / 2 ? a : lower) + i % (TW_SMALL_ROWS / 2) * a_row_stride;
-            sums[i][v] = add_product(form, broadcast(form, term), load_vector(b, shape, v, last_words), sums[i][v]);
+            accumulate(form, broadcast(form, term), load_vector(b, shape, v, last_words), &running[i][v]);
         }
         a += s->a_depth_stride, lower += s->a_depth_stride, b += s->b_depth_stride;
     } while (--left);
+    tile sums;
+    FOR_EACH_SUM(i, v) { sums[i][v] = held(form, running[i][v]); }
     if (s->is_scaled) {
         const floats alpha = splat_number(form, s->alpha), beta = splat_number(form, s->beta);
         FOR_EACH_SUM(i, v) { sums[i][v] = times(form, sums[i][v], alpha); }

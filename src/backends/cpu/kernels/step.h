@@ -14,6 +14,25 @@ INLINE floats add_product(tw_form form, floats a, floats b, floats sums) {
     return (floats)add_dot(form, (words)a, (words)b, (words)sums);
 }
 
+/* Sums, while a loop adds to them. Only the form's own member lives on: were a loop's sums cast on every
+ * turn, GCC would keep them twice, and spill. */
+typedef struct {
+    floats f32;
+    doubles f64;
+    words i32;
+} accumulator;
+
+INLINE accumulator hold(floats sums) { return (accumulator){ sums, (doubles)sums, (words)sums }; }
+
+INLINE floats held(tw_form form, accumulator sums) {
+    const tw_type type = tw_forms[form].sum;
+    return type == TW_F64 ? (floats)sums.f64 : type == TW_I32 ? (floats)sums.i32 : sums.f32;
+}
+
+INLINE void accumulate(tw_form form, floats a, floats b, accumulator *sums) {
+    *sums = hold(add_product(form, a, b, held(form, *sums)));
+}
+
 /* One step of a row of A, in every lane. */
 INLINE floats broadcast(tw_form form, const char *from) {
     if (tw_forms[form].a == TW_F64) {
@@ -62,6 +81,7 @@ typedef struct {
 } tile_shape;
 
 typedef floats tile[BUSY_ACCUMULATORS][BUSY_ACCUMULATORS];
+typedef accumulator held_tile[BUSY_ACCUMULATORS][BUSY_ACCUMULATORS];
 
 /* Hides where a pointer came from, or the compiler would work it out again on every turn of a loop. */
 INLINE const char *in_register(const char *pointer) {
