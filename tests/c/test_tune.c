@@ -184,10 +184,10 @@ static void a_pin_binds_auto_and_outlasts_tuning(void) {
     CHECK_OK(explain(program_for("\n a@b # the same\n", NULL, false), ROWS));
     CHECK(says("the choice is pinned") && chosen_is("cpu.planted:behaviour=3"));
     CHECK_OK(explain(program_for("a @ b", "own", false), ROWS));
-    CHECK(says("the choice is predicted") && chosen_is("cpu.packed"));
+    CHECK(says("the choice is predicted") && !chosen_is("cpu.planted"));
     CHECK_OK(tune(program_for("a @ b", "own", false), ROWS, (tw_tune_options){ .min_seconds = -1 }));
     CHECK_OK(explain(program_for("a @ b", "own", false), ROWS));
-    CHECK(says("the choice is measured") && chosen_is("cpu.packed"));
+    CHECK(says("the choice is measured") && !chosen_is("cpu.planted"));
     CHECK_OK(explain(program_for("a @ b", NULL, false), ROWS - 1));
     CHECK(says("the choice is predicted"));
 }

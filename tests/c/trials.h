@@ -61,10 +61,12 @@ static inline void list_candidates(setup *s) {
         if (strncmp(at, products, strlen(products)) == 0)
             s->product_kernels += has_product = at[strlen(products)] != '0';
         else if (has_product && strncmp(at, "\"name", 5) == 0 &&
-                 sscanf(at, "\"name\": \"%159[^\"]", name) == 1)
+                 sscanf(at, "\"name\": \"%150[^\"]", name) == 1)
             s->candidate_count += strncmp(name, "reference", strlen("reference")) != 0;
         CHECK(s->candidate_count < MOST_CANDIDATES);
     }
+    for (int i = 0; s->product_kernels > 1 && i < s->candidate_count; i++)
+        strcat(s->candidates[i], ",own"); /* another kernel may have no such candidate */
     tw_free(json);
     tw_program_free(program);
 }
@@ -159,10 +161,8 @@ static inline void check_arrangement(const setup *original, int arrangement, con
     list_candidates(&s);
     CHECK_THAT(s.candidate_count > 0, "%s: there is no other candidate", described(&s, "reference"));
     for (int i = 0; i < s.candidate_count; i++) {
-        char solver[NAME_BYTES + sizeof ",own"]; /* another kernel may have no such candidate */
-        snprintf(solver, sizeof solver, "%s%s", s.candidates[i], s.product_kernels > 1 ? ",own" : "");
-        run_alone(&s, solver);
-        check_and_spoil(&s, solver, expected);
+        run_alone(&s, s.candidates[i]);
+        check_and_spoil(&s, s.candidates[i], expected);
     }
     tear_down(&s);
 }

@@ -16,6 +16,9 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
         return false;
     if (p->invariant)
         return tw_object(offers, "sums in another order than cpu.packed, which invariant=True forbids");
+    const tw_product *product = p->products;
+    if (p->tensors[product->a.tensor].role == TW_CONSTANT && p->tensors[product->b.tensor].role == TW_CONSTANT)
+        return tw_object(offers, "needs workspace, and a product of constants is computed with none");
     const int64_t tasks =
         tw_batches(p) * tw_ceil_div(tw_rows(p), ROWS_WORTH_A_TASK) * tw_ceil_div(tw_columns(p), TW_GROUP_COLUMNS);
     if (target->cores == 1 || tasks >= (int64_t)SLICES_PER_THREAD * target->cores)
