@@ -3,12 +3,15 @@
 #include <math.h>
 
 #include "backends/cpu/target.h"
+#include "backends/cpu/window.h"
 
 /* In cycles. */
 #define PER_TASK 150.0
 #define PER_STRIP 40.0 /* a call of the tile's loop, with its sums loaded and stored */
 #define PER_TOTAL 8.0  /* of an accumulator's lanes */
 #define PER_RUN 60.0   /* the wait at the start of a run of memory that is not in L2 */
+#define PER_LINE_RUN 150.0 /* finding a window's run for a line of pixels, and the two ends of that line */
+#define PER_LISTED 1.5     /* the address of one row's run */
 /* For each word that is packed, */
 #define PER_PREPACKED 0.06 /* what prefetching does not hide */
 #define PER_COPIED 0.15
@@ -29,6 +32,7 @@ enum {
     STREAMED_COLUMNS = 2048,
     STREAMED_DEPTH = 16, /* about as many streams as the hardware prefetches */
     FEW_ROWS = 24, /* these take B faster than memory gives it, and do best with little of it in flight */
+    SHORTEST_TRANSPOSED = 8,
     DOTS_DEPTH_UNIT = 32 /* whole vectors */
 };
 
@@ -114,21 +118,30 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
         return cycles * IN_PLACE_SLOWDOWN;
     if (b->b[product] == TW_PREPACKED)
         return cycles + bytes / 4 * PER_PREPACKED;
-    const int64_t by_column = tw_column_stride(p, operand->tensor), by_term = operand->depth_stride;
+    const int64_t by_column = tw_column_stride(p, operand->tensor), by_term = tw_filter_run(p, operand).stride;
     const double packing = form->lanes == TW_DOTS
                                ? packing_cycles(p, operand, form, form->b, by_term, by_column)
                                : packing_cycles(p, operand, form, form->b, by_column, by_term);
     return cycles + task.packs_b * task.columns * packing;
 }
 
-static double task_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b,
-                          task_size task) {
+/* For one element. */
+static double cycles_to_find_a(const tw_problem *p, const tw_blocking *b) {
     const tw_operand *a = &p->products[0].a;
     const tw_form_info *form = form_of(b);
-    double per_term = 0;
-    if (b->a != TW_IN_PLACE)
-        per_term = task.packs_a * task.rows *
-                   packing_cycles(p, a, form, form->a, a->depth_stride, tw_row_stride(p, a->tensor));
+    if (!tw_is_windowed(p))
+        return b->a == TW_IN_PLACE ? 0 : packing_cycles(p, a, form, form->a, a->depth_stride, tw_row_stride(p, a->tensor));
+    const tw_window_axis *along = &p->window.axes[TW_WINDOW_AXES - 1];
+    const tw_run_shape run = tw_input_run(p);
+    const double per_run = PER_LISTED + PER_LINE_RUN / (double)tw_min(along->output, b->rows);
+    const int64_t across = run.terms < SHORTEST_TRANSPOSED ? 0 : along->stride * along->input_stride;
+    return per_run / (double)run.terms + (b->a == TW_IN_PLACE ? 0 : packing_cycles(p, a, form, form->a, run.stride, across));
+}
+
+static double task_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b,
+                          task_size task) {
+    const tw_form_info *form = form_of(b);
+    double per_term = task.packs_a * task.rows * cycles_to_find_a(p, b);
     for (int i = 0; i < p->product_count; i++)
         per_term += term_cycles(p, target, b, i, task);
     const double strips =
@@ -203,7 +216,7 @@ static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, 
     const bool streams =
         by_rows && form_of(&b)->lanes == TW_ACROSS_COLUMNS && (!packs_b(p, &b) || tw_rows(p) <= TW_TILE_ROWS);
     b.depth = even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target, &b), depth_unit(&b));
-    const bool repacks_a = b.a != TW_IN_PLACE && b.depth < p->depth;
+    const bool repacks_a = (b.a != TW_IN_PLACE || tw_is_windowed(p)) && b.depth < p->depth;
     const int64_t widest = streams ? STREAMED_COLUMNS : by_rows || repacks_a ? MOST_COLUMNS : 0;
     const int64_t tallest = packs_b(p, &b) && !streams ? MOST_ROWS : MOST_ROWS / 4;
     b.rows = even_part(tw_rows(p), tallest, tw_tile_rows(b.panels.form));

@@ -1,5 +1,9 @@
 #include "backends/cpu/feed.h"
 
+#include <string.h>
+
+#include "backends/cpu/window.h"
+
 /* Scratch */
 
 static bool has_lines_of_b(const tw_blocking *blocking) {
@@ -11,8 +15,18 @@ static int64_t packed_a_stride(const tw_blocking *blocking) {
     return tw_odd_lines(tw_steps(form, blocking->depth) * tw_forms[form].a_bytes);
 }
 
-static int64_t packed_a_bytes(const tw_blocking *blocking) {
-    return blocking->a == TW_IN_PLACE ? 0 : blocking->rows * packed_a_stride(blocking);
+static int64_t packed_a_bytes(const tw_problem *p, const tw_blocking *blocking) {
+    return blocking->a == TW_IN_PLACE && !tw_is_windowed(p) ? 0 : blocking->rows * packed_a_stride(blocking);
+}
+
+static int64_t run_terms(const tw_problem *p, const tw_blocking *blocking) {
+    return blocking->a == TW_IN_PLACE && tw_is_windowed(p) ? tw_input_run(p).terms : p->depth;
+}
+
+/* A block may begin in the middle of a run. */
+static int64_t list_bytes(const tw_problem *p, const tw_blocking *blocking) {
+    const int64_t runs = tw_ceil_div(blocking->depth, run_terms(p, blocking)) + tw_is_windowed(p);
+    return tw_round_up(runs * blocking->rows * (int64_t)sizeof(char *), TW_CACHE_LINE);
 }
 
 /* In place, a last group that is not whole vectors is still packed. */
@@ -34,7 +48,7 @@ static int64_t excess_bytes(const tw_problem *p, const tw_blocking *blocking) {
 }
 
 size_t tw_feed_scratch_bytes(const tw_problem *p, const tw_blocking *blocking) {
-    int64_t bytes = packed_a_bytes(blocking) + excess_bytes(p, blocking);
+    int64_t bytes = list_bytes(p, blocking) + packed_a_bytes(p, blocking) + excess_bytes(p, blocking);
     for (int i = 0; i < p->product_count; i++)
         bytes += packed_b_bytes(p, blocking, i);
     return (size_t)bytes;
@@ -47,34 +61,75 @@ void tw_feed_start(tw_feed *feed, const tw_problem *p, const tw_isa *isa, const 
     feed->blocking = blocking;
     feed->buffers = buffers;
     feed->at = (tw_position){ TW_NONE };
+    feed->rows = (const char **)scratch;
+    feed->run_terms = run_terms(p, blocking);
+    scratch += list_bytes(p, blocking);
     feed->packed_a = scratch;
-    scratch += packed_a_bytes(blocking);
+    scratch += packed_a_bytes(p, blocking);
     for (int i = 0; i < p->product_count; i++) {
         feed->packed_b[i] = scratch;
         scratch += packed_b_bytes(p, blocking, i);
     }
-    feed->excess = excess_bytes(p, blocking) ? (int32_t *)scratch : NULL;
+    feed->excess = excess_bytes(p, blocking) ? (uint32_t *)scratch : NULL;
 }
 
 /* Blocks */
 
-static void feed_a(const tw_feed *feed, bool is_new, tw_strip *strip) {
-    const tw_position *at = &feed->at;
+static tw_elements dense_lines(char *data, int64_t stride, tw_type type) {
+    return (tw_elements){ { data, stride, tw_element_size(type) }, type };
+}
+
+/* A row ends with zeros, as far as a whole step. */
+static tw_block pack_a(const tw_feed *feed, tw_region region, tw_elements to) {
     const tw_form form = feed->blocking->panels.form;
-    if (feed->blocking->a == TW_IN_PLACE) {
-        strip->a = tw_element(feed->a.stored.block, at->rows.first, at->terms.first);
-        strip->a_row_stride = feed->a.stored.block.row_stride;
-    } else {
-        strip->a = feed->packed_a;
-        strip->a_row_stride = packed_a_stride(feed->blocking);
-        if (is_new)
-            tw_pack_lines(feed->isa->loops, &feed->a, (tw_region){ at->rows, at->terms }, tw_forms[form].a,
-                          feed->packed_a, strip->a_row_stride, strip->steps * tw_forms[form].terms);
+    const int64_t terms = region.terms.count, spare = tw_steps(form, terms) * tw_forms[form].terms - terms;
+    if (tw_is_windowed(feed->problem))
+        tw_read_window(feed->isa->loops, feed->problem, feed->a.stored, region, to, NULL, 0);
+    else
+        tw_read(feed->isa->loops, &feed->a, region, to);
+    for (int64_t i = 0; spare && i < region.lines.count; i++)
+        memset(tw_element(to.block, i, terms), 0, (size_t)(spare * to.block.column_stride));
+    return to.block;
+}
+
+static void total_excess(const tw_feed *feed) {
+    const tw_form form = feed->blocking->panels.form;
+    const tw_tiles *tiles = tw_tiles_of(feed->isa, form);
+    const char **rows = feed->rows;
+    memset(feed->excess, 0, (size_t)feed->at.rows.count * sizeof *feed->excess);
+    TW_FOR_EACH_RUN(run, feed->at.terms, feed->run_terms) {
+        for (int64_t i = 0; i < feed->at.rows.count; i++)
+            feed->excess[i] += tiles->excess(rows[i], tw_steps(form, run.count));
+        rows += feed->blocking->rows;
     }
+}
+
+static void find_rows(const tw_feed *feed) {
+    const tw_blocking *blocking = feed->blocking;
+    const tw_region region = { feed->at.rows, feed->at.terms };
+    const tw_elements packed =
+        dense_lines(feed->packed_a, packed_a_stride(blocking), tw_forms[blocking->panels.form].a);
+    if (blocking->a == TW_IN_PLACE && tw_is_windowed(feed->problem)) {
+        tw_read_window(feed->isa->loops, feed->problem, feed->a.stored, region, packed, feed->rows, blocking->rows);
+    } else {
+        const tw_block block = blocking->a == TW_IN_PLACE
+                                   ? tw_block_from(feed->a.stored.block, region.lines.first, region.terms.first)
+                                   : pack_a(feed, region, packed);
+        for (int64_t i = 0; i < region.lines.count; i++)
+            feed->rows[i] = tw_element(block, i, 0);
+    }
+    if (feed->excess)
+        total_excess(feed);
+}
+
+static void feed_a(const tw_feed *feed, tw_strip *strip) {
+    const tw_form form = feed->blocking->panels.form;
+    const tw_range terms = feed->at.terms;
+    strip->a = feed->rows;
+    strip->listed_rows = feed->blocking->rows;
+    strip->first_run_steps = tw_steps(form, tw_run_from(terms.first, feed->run_terms, tw_end_of(terms)).count);
+    strip->run_steps = tw_steps(form, feed->run_terms);
     strip->excess = feed->excess;
-    for (int64_t i = 0; feed->excess && is_new && i < at->rows.count; i++)
-        feed->excess[i] =
-            tw_tiles_of(feed->isa, form)->excess(strip->a + i * strip->a_row_stride, strip->steps);
 }
 
 /* For a strip that starts at term `first` of panels that have `terms`. */
@@ -93,8 +148,8 @@ static void pack_b(const tw_feed *feed, int product, tw_range columns) {
     const tw_panels *layout = &feed->blocking->panels;
     const tw_region region = { columns, feed->at.terms };
     if (has_lines_of_b(feed->blocking))
-        tw_pack_lines(feed->isa->loops, &feed->b[product], region, tw_forms[layout->form].b,
-                      feed->packed_b[product], tw_panel_bytes(layout, region.terms.count), 0);
+        tw_read(feed->isa->loops, &feed->b[product], region,
+                dense_lines(feed->packed_b[product], tw_panel_bytes(layout, region.terms.count), tw_forms[layout->form].b));
     else
         tw_pack_panels(feed->isa->loops, &feed->b[product], region, layout, feed->packed_b[product]);
 }
@@ -141,7 +196,9 @@ void tw_feed_block(tw_feed *feed, const tw_position *to, tw_strip *strips) {
     feed->at = *to;
     strips[0] = (tw_strip){ .steps = tw_steps(feed->blocking->panels.form, to->terms.count),
                             .resumes = to->terms.first > 0 };
-    feed_a(feed, has_moved || to->rows.first != was.rows.first, &strips[0]);
+    if (has_moved || to->rows.first != was.rows.first)
+        find_rows(feed);
+    feed_a(feed, &strips[0]);
     for (int i = feed->problem->product_count - 1; i >= 0; i--) {
         strips[i] = strips[0];
         feed_b(feed, i, has_moved || to->columns.first != was.columns.first, &strips[i]);

@@ -3,7 +3,7 @@
 #include "backends/cpu/pack.h"
 
 typedef enum {
-    TW_IN_PLACE, /* it has the form's type, and is dense along the form's lanes or steps */
+    TW_IN_PLACE, /* it has the form's type, and is dense along the form's lanes or steps. Of a window, only the runs that reach into the padding are copied */
     TW_PACKED_PER_CALL,
     TW_PREPACKED /* by tw_prepack */
 } tw_packing;
@@ -30,8 +30,10 @@ typedef struct {
     const tw_value *buffers;
     tw_position at;
     tw_source a, b[TW_MAX_PRODUCTS];
+    const char **rows; /* of A's block: their addresses, for each run */
+    int64_t run_terms;
     char *packed_a, *packed_b[TW_MAX_PRODUCTS];
-    int32_t *excess; /* for each row, or NULL */
+    uint32_t *excess; /* for each row, or NULL */
 } tw_feed;
 
 /* For each thread: a multiple of the cache line. */

@@ -50,14 +50,18 @@ typedef struct {
  *     sum = resumes ? sums[i][j] : 0;  for each k < steps, in order, sum += a[i][k] . b[k][j]
  *
  * B is cut into panels, each as wide as the ISA's tile. Where the lanes lie along the depth, a vector and a
- * panel are one column. Strides count bytes. */
+ * panel are one column. A row of A is made of runs of steps, each with its own address; only lanes across the
+ * columns take more than one. Strides count bytes. */
 typedef struct {
-    const char *a, *b;
+    const char *const *a; /* the rows' addresses, for one run after another */
+    int64_t listed_rows;  /* from one run's addresses to the next's */
+    int64_t first_run_steps, run_steps; /* the last run has what is left */
+    const char *b;
     char *sums; /* rows of TW_GROUP_COLUMNS, for one group after another */
-    int64_t sums_group_stride, a_row_stride, b_step_stride, b_panel_stride;
+    int64_t sums_group_stride, b_step_stride, b_panel_stride;
     int64_t steps, vectors;
     bool resumes;
-    const int32_t *excess;   /* NULL, or what to take off each row's sums of 8-bit integers */
+    const uint32_t *excess; /* NULL, or what to take off each row's sums of 8-bit integers */
     const tw_finish *finish; /* NULL stores the sums as they are, in `sums` */
     tw_widening widening;
     /* Memory to prefetch meanwhile: a stream for each panel, as far apart as B's, that moves on by
@@ -72,7 +76,7 @@ enum { TW_FEWEST_PREFETCHING_ROWS = 4 }; /* fewer read B as fast as it comes, an
 typedef struct {
     void (*multiply[TW_TILE_ROWS + 1])(const tw_strip *); /* by the number of rows */
     /* Of four bytes a step: what flipping the top bit of each of B's adds to the sums of a row. */
-    int32_t (*excess)(const char *a, int64_t steps);
+    uint32_t (*excess)(const char *a, int64_t steps);
 } tw_tiles;
 
 enum { TW_SMALL_ROWS = 8 }; /* of a tile that is one vector wide */

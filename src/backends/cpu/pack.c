@@ -70,14 +70,6 @@ tw_widening tw_widening_of(const tw_problem *p, const tw_operand *b, const tw_pa
 
 /* Packing */
 
-void tw_pack_lines(const tw_loops *loops, const tw_source *source, tw_region region, tw_type type, char *to,
-                   int64_t stride, int64_t padded_terms) {
-    const int64_t size = tw_element_size(type), terms = region.terms.count;
-    tw_read(loops, source, region, (tw_elements){ { to, stride, size }, type });
-    for (int64_t line = 0; padded_terms > terms && line < region.lines.count; line++)
-        memset(to + line * stride + terms * size, 0, (size_t)((padded_terms - terms) * size));
-}
-
 /* Panels that are being filled. */
 typedef struct {
     const tw_loops *loops;
@@ -177,7 +169,7 @@ static int64_t terms_per_element(const tw_source *source, tw_form form) {
 
 static void pack_steps(const destination *to, const tw_source *source, tw_region region) {
     const int64_t per_element = terms_per_element(source, to->panels->form);
-    if (per_element && can_place(source->stored, to->panels->form))
+    if (per_element && !source->window && can_place(source->stored, to->panels->form))
         place(to, tw_elements_from(source->stored, region.lines.first, region.terms.first / per_element),
               (tw_range){ 0, region.lines.count }, 0, tw_ceil_div(region.terms.count, per_element));
     else

@@ -35,9 +35,6 @@ tw_widening tw_widening_of(const tw_problem *p, const tw_operand *b, const tw_pa
 /* Whether packing flips the top bit of each of B's integers, since the form has the other sign. */
 bool tw_flips_sign(const tw_problem *p, const tw_operand *b, tw_form form);
 
-/* Copies a region into dense lines, `stride` bytes apart, and pads each with zeros to `padded_terms`. */
-void tw_pack_lines(const tw_loops *loops, const tw_source *source, tw_region region, tw_type type, char *to,
-                   int64_t stride, int64_t padded_terms);
 /* Its first term begins a step, and a group. */
 void tw_pack_panels(const tw_loops *loops, const tw_source *source, tw_region region, const tw_panels *panels,
                     char *to);

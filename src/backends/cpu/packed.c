@@ -4,10 +4,13 @@
 #include "backends/cpu/packed.h"
 
 #include "backends/cpu/blocking.h"
+#include "backends/cpu/channels_last.h"
 #include "backends/cpu/prepack.h"
 #include "backends/cpu/target.h"
+#include "backends/cpu/window.h"
 
-enum { THREADS, BLOCK_M, BLOCK_N, BLOCK_K, PACK_A, PACK_B, WIDEN };
+enum { THREADS, BLOCK_M, BLOCK_N, BLOCK_K, PACK_A, PACK_B, WIDEN, REORDER };
+enum { SHORTEST_RUN = 4 }; /* in steps: shorter ones are not worth an address each */
 enum { MOST_DOTS_LINES = 32 }; /* with more rows and more columns, packing is cheaper than totalling lanes */
 
 #define NO_FORM TW_FORM_COUNT
@@ -75,14 +78,23 @@ static bool is_dense_along_depth(const tw_problem *p, const tw_operand *operand)
     return operand->depth_stride == 1 || p->depth == 1;
 }
 
+static bool can_list_runs(const tw_problem *p, tw_form form) {
+    const tw_form_info *is = &tw_forms[form];
+    const tw_run_shape run = tw_input_run(p);
+    return is->lanes == TW_ACROSS_COLUMNS && p->tensors[p->products[0].a.tensor].type == is->a &&
+           run.stride == 1 && run.terms % is->terms == 0 && run.terms >= SHORTEST_RUN * is->terms;
+}
+
 static tw_packing packing_of_a(const tw_problem *p, tw_form form) {
     const tw_operand *a = &p->products[0].a;
+    if (tw_is_windowed(p))
+        return can_list_runs(p, form) ? TW_IN_PLACE : TW_PACKED_PER_CALL;
     const bool fits = is_stored_as(p, a, tw_forms[form].a) && p->depth % tw_forms[form].terms == 0;
     return fits && is_dense_along_depth(p, a) ? TW_IN_PLACE : TW_PACKED_PER_CALL;
 }
 
 static bool can_read_in_place(const tw_problem *p, const tw_operand *b, tw_form form) {
-    if (!is_stored_as(p, b, tw_forms[form].b) || tw_forms[form].terms > 1)
+    if (!is_stored_as(p, b, tw_forms[form].b) || tw_forms[form].terms > 1 || tw_is_windowed(p))
         return false;
     return tw_forms[form].lanes == TW_DOTS ? is_dense_along_depth(p, b) : tw_column_stride(p, b->tensor) == 1;
 }
@@ -107,8 +119,8 @@ static tw_packing least_packing(const tw_problem *p, const tw_blocking *blocking
 
 /* What a form's candidates share: a child that packs each constant B, and a problem that reads the results.
  */
-static tw_candidate prepack_constants(const tw_problem *p, const tw_blocking *blocking, tw_offers *offers) {
-    tw_candidate candidate = { p };
+static tw_candidate prepack_constants(tw_candidate candidate, const tw_blocking *blocking, tw_offers *offers) {
+    const tw_problem *p = candidate.problem;
     tw_tensor_info *tensors = NULL;
     for (int i = 0; i < p->product_count; i++) {
         const tw_operand *b = &p->products[i].b;
@@ -140,9 +152,10 @@ static tw_candidate with_blocking(const tw_problem *p, const tw_target *target, 
 }
 
 /* Offers one thread, and as many as the work is worth. */
-static void offer_teams(const tw_problem *p, const tw_target *target, tw_blocking blocking,
+static void offer_teams(const tw_candidate *start, const tw_target *target, tw_blocking blocking,
                         tw_offers *offers) {
-    const tw_candidate base = prepack_constants(p, &blocking, offers);
+    const tw_problem *p = start->problem;
+    const tw_candidate base = prepack_constants(*start, &blocking, offers);
     blocking = tw_choose_blocks(p, target, blocking);
     tw_candidate candidate = with_blocking(p, target, &blocking, base);
     tw_offer(offers, &candidate);
@@ -163,8 +176,8 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
         return tw_object(offers, "takes floats and 8-bit integers, and this product is of %s",
                          tw_type_name(type));
     for (const tw_product *product = p->products; product < p->products + p->product_count; product++) {
-        if (product->a.fetch != TW_STRIDED || product->b.fetch != TW_STRIDED)
-            return tw_object(offers, "takes only strided operands");
+        if (product->a.fetch > TW_WINDOWED || product->b.fetch != TW_STRIDED)
+            return tw_object(offers, "takes only strided operands and windows");
         if (type == TW_F64 && (product->a.decode != TW_AS_STORED || product->b.decode != TW_AS_STORED))
             return tw_object(offers, "does not dequantise to f64");
     }
@@ -173,10 +186,8 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
 
 /* A constant is packed in one form for every number of rows: the narrowest. In place, it comes first, so that
  * it wins where memory bounds both. */
-static void propose_packed(const tw_solver *solver, const tw_problem *p, const tw_target *target,
-                           tw_offers *offers) {
-    if (!applies(p, offers))
-        return;
+static void offer_forms(const tw_candidate *start, const tw_target *target, tw_offers *offers) {
+    const tw_problem *p = start->problem;
     const tw_isa *isa = tw_isa_of(target);
     const tw_form direct = direct_form(p, isa), widening = widening_form(p, isa);
     const bool is_as_narrow = direct == TW_FORM_BF16_PAIRS;
@@ -188,15 +199,27 @@ static void propose_packed(const tw_solver *solver, const tw_problem *p, const t
         const bool prepacks =
             blocking.b[0] == TW_PREPACKED || blocking.b[p->product_count - 1] == TW_PREPACKED;
         if (prepacks ? !is_as_narrow : is_scaled || least_packing(p, &blocking) == TW_IN_PLACE)
-            offer_teams(p, target, blocking, offers);
+            offer_teams(start, target, blocking, offers);
         is_kept_narrow = prepacks && !is_as_narrow && !is_scaled;
     }
     if (is_kept_narrow)
         return;
     const tw_blocking blocking = packings_for(p, isa, direct, false);
-    offer_teams(p, target, blocking, offers);
+    offer_teams(start, target, blocking, offers);
     if (least_packing(p, &blocking) == TW_IN_PLACE)
-        offer_teams(p, target, packings_for(p, isa, direct, true), offers);
+        offer_teams(start, target, packings_for(p, isa, direct, true), offers);
+}
+
+static void propose_packed(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                           tw_offers *offers) {
+    if (!applies(p, offers))
+        return;
+    offer_forms(&(tw_candidate){ p }, target, offers);
+    if (tw_is_windowed(p) && tw_abs(p->products[0].a.depth_stride) > 1) {
+        tw_candidate reordered = tw_reorder_input(p, offers);
+        reordered.knobs[REORDER] = true;
+        offer_forms(&reordered, target, offers);
+    }
 }
 
 static void propose_dots(const tw_solver *solver, const tw_problem *p, const tw_target *target,
@@ -209,7 +232,7 @@ static void propose_dots(const tw_solver *solver, const tw_problem *p, const tw_
     else if (tw_min(tw_rows(p), tw_columns(p)) > MOST_DOTS_LINES)
         tw_object(offers, "is for at most %d rows, or as few columns", MOST_DOTS_LINES);
     else
-        offer_teams(p, target, packings_for(p, isa, dots_form(p, isa), false), offers);
+        offer_teams(&(tw_candidate){ p }, target, packings_for(p, isa, dots_form(p, isa), false), offers);
 }
 
 static tw_status bind_form(const tw_candidate *candidate, const tw_isa *isa, tw_form form,
@@ -242,7 +265,7 @@ const tw_solver tw_cpu_packed_solver = {
     .name = "cpu.packed",
     .file = "src/backends/cpu/packed.c",
     .device = TW_CPU,
-    .knob_names = { KNOB_NAMES, [WIDEN] = "widen" },
+    .knob_names = { KNOB_NAMES, [WIDEN] = "widen", [REORDER] = "reorder" },
     .propose = propose_packed,
     .bind = bind_packed,
 };

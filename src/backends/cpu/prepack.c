@@ -97,7 +97,8 @@ static bool is_constant(const tw_problem *p, int tensor) {
 
 bool tw_is_prepacked(const tw_problem *p, const tw_operand *b, tw_form form) {
     const tw_lanes lanes = tw_forms[form].lanes;
-    if (!is_constant(p, b->tensor) || !b->depth_stride || !tw_column_stride(p, b->tensor) || lanes == TW_DOTS)
+    const bool is_broadcast = !tw_filter_run(p, b).stride || !tw_column_stride(p, b->tensor);
+    if (!is_constant(p, b->tensor) || is_broadcast || lanes == TW_DOTS)
         return false;
     return b->decode != TW_DEQUANTISED ||
            (lanes == TW_QUANTISED && is_constant(p, b->scale.tensor) && is_constant(p, b->zero.tensor));
@@ -132,7 +133,7 @@ static int64_t lay_out_batches(const tw_problem *p, tw_problem *copy, tw_tensor_
 }
 
 /* Children are told apart by their nodes and tensors, so one literal stands for all that the operand adds. */
-static int64_t name_decoding(const tw_operand *b) {
+static int64_t name_decoding(const tw_operand *b, const tw_window *window) {
     const tw_blockwise *scale = &b->scale, *zero = &b->zero;
     const int64_t fields[] = { b->depth_stride, b->decode,    b->nibbles.axis, b->nibbles.are_signed,
                                scale->tensor,   scale->lines, scale->terms,    scale->depth_stride,
@@ -140,6 +141,8 @@ static int64_t name_decoding(const tw_operand *b) {
     tw_digest digest = { 0 };
     tw_digest_add(&digest, fields, sizeof fields);
     tw_digest_add(&digest, (double[]){ scale->literal, zero->literal }, 2 * sizeof(double));
+    for (const tw_window_axis *at = window->axes; at < window->axes + TW_WINDOW_AXES; at++)
+        tw_digest_add(&digest, (int64_t[]){ at->taps, at->filter_stride }, 2 * sizeof(int64_t));
     return (int64_t)digest.low;
 }
 
@@ -152,7 +155,7 @@ tw_child tw_prepack(const tw_problem *p, const tw_operand *b, const tw_panels *p
     const tw_tensor_info *stored = &p->tensors[b->tensor];
     tw_tensor_info tensors[MOST_TENSORS] = { [PACKED] = { TW_VARIABLE, TW_U8,
                                                           .alignment = stored->alignment } };
-    tw_problem copy = { .tensor_count = STORED, .node_count = STORE + 1, .products[0].b = *b };
+    tw_problem copy = { .depth = p->depth, .tensor_count = STORED, .node_count = STORE + 1, .products[0].b = *b, .window = p->window };
     tw_operand *operand = &copy.products[0].b;
     operand->tensor = copy_tensor(p, b->tensor, &copy, tensors);
     if (b->decode == TW_DEQUANTISED) {
@@ -172,7 +175,7 @@ tw_child tw_prepack(const tw_problem *p, const tw_operand *b, const tw_panels *p
                               [WIDTH] = literal_node(panels->width),
                               [GROUP_TERMS] = literal_node(panels->group_terms),
                               [HAS_ZEROS] = literal_node(panels->has_zeros),
-                              [DECODING] = literal_node(name_decoding(operand)),
+                              [DECODING] = literal_node(name_decoding(operand, &p->window)),
                               [STORE] = { TW_OP_STORE, TW_U8, .index = PACKED } };
     copy.tensors = tw_offers_keep(offers, tensors, sizeof tensors);
     copy.nodes = tw_offers_keep(offers, nodes, sizeof nodes);

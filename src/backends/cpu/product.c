@@ -63,7 +63,7 @@ static void finish_strip(walker *w, tw_range rows, tw_range group, bool folds, t
 }
 
 static void move_down(const walker *w, int64_t height, tw_strip *strip) {
-    strip->a += height * strip->a_row_stride;
+    strip->a += height;
     strip->sums += height * w->kernel->kept_row_bytes;
     strip->ahead += (uintptr_t)(strip->ahead_step * strip->steps);
     if (strip->excess)

@@ -22,10 +22,28 @@ static void open_blocks(tw_blocks *blocks, const tw_problem *p, const tw_blockwi
     *blocks = (tw_blocks){ { { (char *)&blocks->number }, TW_F32 }, 1, 1, (float)number };
 }
 
+tw_run_shape tw_filter_run(const tw_problem *p, const tw_operand *b) {
+    if (p->window.rank == 0)
+        return (tw_run_shape){ p->depth, b->depth_stride };
+    tw_run_shape run = { p->window.channels, b->depth_stride };
+    for (const tw_window_axis *at = p->window.axes + TW_WINDOW_AXES; at-- > p->window.axes;) {
+        if (run.terms == 1)
+            run.stride = at->filter_stride;
+        else if (at->taps > 1 && at->filter_stride != run.terms * run.stride)
+            break;
+        run.terms *= at->taps;
+    }
+    return run;
+}
+
 void tw_open_source(tw_source *source, const tw_problem *p, const tw_operand *operand, int line_axis,
                     const tw_value *buffers, int64_t batch) {
     source->operand = operand;
-    source->stored = elements_of(p, operand->tensor, operand->depth_stride, line_axis, buffers, batch);
+    const tw_run_shape run =
+        line_axis == p->rank - 1 ? tw_filter_run(p, operand) : (tw_run_shape){ p->depth, operand->depth_stride };
+    source->stored = elements_of(p, operand->tensor, run.stride, line_axis, buffers, batch);
+    source->window = run.terms < p->depth ? &p->window : NULL;
+    source->run_terms = run.terms;
     if (operand->decode == TW_DEQUANTISED) {
         open_blocks(&source->scale, p, &operand->scale, line_axis, buffers, batch);
         open_blocks(&source->zero, p, &operand->zero, line_axis, buffers, batch);
@@ -42,7 +60,7 @@ bool tw_is_dense_along_lines(const tw_source *source) {
 
 /* As far as one stride serves: to the end of the block, or of the range if every element is a block. */
 static tw_range run_from(int64_t first, int64_t block, tw_range whole) {
-    return tw_range_from(first, block == 1 ? whole.count : block - first % block, tw_end_of(whole));
+    return tw_run_from(first, block == 1 ? tw_end_of(whole) : block, tw_end_of(whole));
 }
 
 /* Converts the distinct elements, and then repeats them. */
@@ -126,7 +144,7 @@ static void read_chunk(const tw_loops *loops, const tw_source *source, tw_region
     tw_convert(loops, from, to, lines, terms);
 }
 
-void tw_read(const tw_loops *loops, const tw_source *source, tw_region region, tw_elements to) {
+static void read_evenly(const tw_loops *loops, const tw_source *source, tw_region region, tw_elements to) {
     if (source->operand->decode == TW_AS_STORED) {
         tw_convert(loops, tw_elements_from(source->stored, region.lines.first, region.terms.first), to,
                    region.lines.count, region.terms.count);
@@ -139,5 +157,28 @@ void tw_read(const tw_loops *loops, const tw_source *source, tw_region region, t
                 loops, source, (tw_region){ lines, terms },
                 tw_elements_from(to, lines.first - region.lines.first, terms.first - region.terms.first));
         }
+    }
+}
+
+/* In elements, for the first term of a run. */
+static int64_t offset_in_filter(const tw_window *window, int64_t term) {
+    int64_t offset = 0, tap = term / window->channels;
+    for (const tw_window_axis *at = window->axes + TW_WINDOW_AXES; at-- > window->axes; tap /= at->taps)
+        offset += tap % at->taps * at->filter_stride;
+    return offset;
+}
+
+void tw_read(const tw_loops *loops, const tw_source *source, tw_region region, tw_elements to) {
+    if (!source->window) {
+        read_evenly(loops, source, region, to);
+        return;
+    }
+    tw_source one_run = *source;
+    TW_FOR_EACH_RUN(terms, region.terms, source->run_terms) {
+        const int64_t skipped = terms.first % source->run_terms;
+        one_run.stored.block.data = source->stored.block.data + tw_type_size(source->stored.type) *
+                                    offset_in_filter(source->window, terms.first - skipped);
+        read_evenly(loops, &one_run, (tw_region){ region.lines, { skipped, terms.count } },
+                    tw_elements_from(to, 0, terms.first - region.terms.first));
     }
 }

@@ -18,6 +18,20 @@ static inline tw_range tw_range_from(int64_t first, int64_t most, int64_t end) {
     for (tw_range part = tw_range_from((whole).first, most, tw_end_of(whole)); (part).count > 0; \
          (part) = tw_range_from(tw_end_of(part), most, tw_end_of(whole)))
 
+/* As far as the next multiple of `length`, and no further than `end`. */
+static inline tw_range tw_run_from(int64_t first, int64_t length, int64_t end) {
+    return tw_range_from(first, length - first % length, end);
+}
+
+#define TW_FOR_EACH_RUN(run, whole, length)                                                        \
+    for (tw_range run = tw_run_from((whole).first, length, tw_end_of(whole)); (run).count > 0; \
+         (run) = tw_range_from(tw_end_of(run), length, tw_end_of(whole)))
+
+/* Terms that are evenly spaced in memory. */
+typedef struct {
+    int64_t terms, stride; /* in elements */
+} tw_run_shape;
+
 typedef struct {
     tw_range lines, terms;
 } tw_region;
@@ -34,7 +48,12 @@ typedef struct {
     const tw_operand *operand;
     tw_elements stored;
     tw_blocks scale, zero;
+    const tw_window *window; /* NULL, unless it is a filter that is made of several runs */
+    int64_t run_terms;
 } tw_source;
+
+/* Of B: all of its terms, unless it is a filter. */
+tw_run_shape tw_filter_run(const tw_problem *p, const tw_operand *b);
 
 void tw_open_source(tw_source *source, const tw_problem *p, const tw_operand *operand, int line_axis,
                     const tw_value *buffers, int64_t batch);

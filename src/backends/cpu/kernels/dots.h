@@ -44,7 +44,7 @@ INLINE void finish_dots(const tw_strip *s, tile_shape shape, int64_t first_colum
     const int64_t rest = s->steps % ((int64_t)sizeof(floats) / a_size), k = s->steps - rest;
     floats a[TW_TILE_ROWS];
     for (int64_t i = 0; i < shape.rows; i++)
-        a[i] = load_last(s->a + i * s->a_row_stride + k * a_size, rest * a_size);
+        a[i] = load_last(s->a[i] + k * a_size, rest * a_size);
     for (int64_t v = 0, column = first_column; v < shape.vectors; v++, column++) {
         const floats stored = load_last(s->b + column * s->b_panel_stride + k * b_size, rest * b_size);
         const floats b = load_b(form, (const char *)&stored);
@@ -61,7 +61,7 @@ INLINE void multiply_dots_tile(const tw_strip *s, tile_shape shape, int64_t firs
     const char *a[TW_TILE_ROWS], *b[BUSY_ACCUMULATORS];
     tile sums;
     FOR_EACH_SUM(i, v) {
-        a[i] = s->a + i * s->a_row_stride;
+        a[i] = s->a[i];
         b[v] = s->b + (first_column + v) * s->b_panel_stride;
         sums[i][v] = splat(0);
     }

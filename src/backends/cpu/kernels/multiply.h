@@ -26,13 +26,14 @@ typedef struct {
 
 INLINE cursor first_step(const tw_strip *s, tile_shape shape, int64_t first_vector) {
     const int64_t offset = offset_in_b(s, shape.form, first_vector);
-    cursor at = { .b = s->b + offset,
-                  s->ahead + (uintptr_t)offset,
-                  -s->steps * tw_forms[shape.form].a_bytes };
+    return (cursor){ .b = s->b + offset, s->ahead + (uintptr_t)offset };
+}
+
+INLINE void enter_run(tile_shape shape, cursor *at, const char *const *rows, int64_t steps) {
+    at->k = -steps * tw_forms[shape.form].a_bytes;
     UNROLL
     for (int i = 0; i < shape.rows; i++)
-        at.a[i] = in_register(s->a + i * s->a_row_stride - at.k);
-    return at;
+        at->a[i] = in_register(rows[i] - at->k);
 }
 
 INLINE void prefetch_step(const tw_strip *s, tile_shape shape, const cursor *at) {
@@ -61,13 +62,19 @@ INLINE void add_steps(const tw_strip *s, tile_shape shape, cursor at, tile sums)
     const tw_form form = shape.form;
     held_tile running;
     FOR_EACH_SUM(i, v) { running[i][v] = hold(sums[i][v]); }
+    const char *const *rows = s->a;
+    int64_t left = s->steps, steps = s->first_run_steps;
     do {
-        FOR_EACH_SUM(i, v) {
-            accumulate(form, broadcast(form, at.a[i] + at.k), load_b(form, at.b + offset_in_b(s, form, v)),
-                       &running[i][v]);
-        }
-        next_step(s, shape, &at);
-    } while (at.k != 0);
+        enter_run(shape, &at, rows, steps);
+        do {
+            FOR_EACH_SUM(i, v) {
+                accumulate(form, broadcast(form, at.a[i] + at.k), load_b(form, at.b + offset_in_b(s, form, v)),
+                           &running[i][v]);
+            }
+            next_step(s, shape, &at);
+        } while (at.k != 0);
+        rows += s->listed_rows, left -= steps, steps = tw_min(left, s->run_steps);
+    } while (left > 0);
     FOR_EACH_SUM(i, v) { sums[i][v] = held(form, running[i][v]); }
 }
 
@@ -117,13 +124,13 @@ INLINE void multiply_tile(const tw_strip *s, tile_shape shape, int64_t first_vec
     }
     add_steps(s, shape, first_step(s, shape, first_vector), sums);
     if (tw_forms[shape.form].terms == 4 && s->excess) {
-        FOR_EACH_SUM(i, v) { sums[i][v] = (floats)((words)sums[i][v] - (uint32_t)s->excess[i]); }
+        FOR_EACH_SUM(i, v) { sums[i][v] = (floats)((words)sums[i][v] - s->excess[i]); }
     }
     store_tile(s, shape, first_vector, sums);
 }
 
 /* A flipped top bit adds 128 to a signed byte, or -128 to an unsigned one: either way, the byte 0x80. */
-INLINE int32_t excess_of_row(tw_form form, const char *a, int64_t steps) {
+INLINE uint32_t excess_of_row(tw_form form, const char *a, int64_t steps) {
     floats sums = splat(0);
     for (int64_t step = 0; step < steps; step += LANES) {
         const floats bytes = load_lanes(a + 4 * step, 4, (int)tw_min(LANES, steps - step));
@@ -132,5 +139,5 @@ INLINE int32_t excess_of_row(tw_form form, const char *a, int64_t steps) {
     uint32_t total = 0;
     for (int lane = 0; lane < LANES; lane++)
         total += ((words)sums)[lane];
-    return (int32_t)total;
+    return total;
 }

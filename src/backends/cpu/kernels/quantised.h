@@ -58,6 +58,7 @@ INLINE void add_group(const tw_strip *s, tile_shape shape, cursor *at, const cha
 INLINE void multiply_quantised_tile(const tw_strip *s, tile_shape shape, int64_t first_vector) {
     const tw_block kept = kept_sums(s, shape.form, first_vector);
     cursor at = first_step(s, shape, first_vector);
+    enter_run(shape, &at, s->a, s->steps);
     tile sums;
     if (!s->resumes) {
         FOR_EACH_SUM(i, v) { store(vector_at(kept, i, v), splat(0)); }

@@ -51,7 +51,7 @@ INLINE void multiply_strip(const tw_strip *s, tw_form form, int rows) {
 #define DEFINE_FORM(tag)                                                                            \
     DEFINE_STRIP(tag, 1) DEFINE_STRIP(tag, 2) DEFINE_STRIP(tag, 3)                                  \
     DEFINE_STRIP(tag, 4) DEFINE_STRIP(tag, 5) DEFINE_STRIP(tag, 6)                                  \
-    static int32_t excess_##tag(const char *a, int64_t steps) {                                     \
+    static uint32_t excess_##tag(const char *a, int64_t steps) {                                    \
         return tw_is_int8(tw_forms[TW_FORM_##tag].a) ? excess_of_row(TW_FORM_##tag, a, steps) : 0;  \
     }
 
