@@ -8,6 +8,7 @@
 
 #include "backends/cpu/blas.h"
 #include "backends/cpu/cblas.h"
+#include "backends/cpu/depthwise.h"
 #include "backends/cpu/elementwise.h"
 #include "backends/cpu/memory.h"
 #include "backends/cpu/packed.h"
@@ -124,7 +125,7 @@ static void diagnose(tw_text *report) {
         tw_text_printf(report, "  %s\n", tw_last_error());
 }
 
-static const tw_solver *const solvers[] = { &tw_cpu_packed_solver,      &tw_cpu_dots_solver, &tw_cpu_small_solver, &tw_cpu_split_solver,
+static const tw_solver *const solvers[] = { &tw_cpu_packed_solver,      &tw_cpu_dots_solver, &tw_cpu_small_solver, &tw_cpu_split_solver, &tw_cpu_depthwise_solver,
                                             &tw_cpu_elementwise_solver, &tw_cpu_blas_solver,
                                             &tw_reference_solver,       NULL };
 

@@ -93,6 +93,23 @@ typedef struct {
 /* A few of its rows, for a B whose rows are dense too. */
 typedef void tw_small_strip(const tw_small *, const char *a, const char *b, const char *c, char *d);
 
+/* A depthwise convolution of f32. For each of a run of pixels i, and every channel c:
+ *
+ *     sum = 0;  for each r < rows and t < taps, in order,
+ *         sum += inputs[r][i * stride + t][c] * filter[r][t][c]
+ *
+ * Only whole vectors are finished and stored, so `finish` must have room for those. */
+typedef struct {
+    const char **inputs; /* `span` addresses for each row of the filter */
+    const char *filter;
+    int64_t rows, span, taps, stride;
+    int64_t tap_stride; /* of the filter, in bytes */
+    int64_t pixels, channels;
+    int64_t first_new_row, ahead; /* from this row on, what is so many bytes past an input is prefetched */
+    bool gives_integers; /* the sums are converted to i32 */
+    tw_finish finish;
+} tw_stencil;
+
 /* A NULL loop leaves the work to a scalar one in loop.c. */
 typedef struct {
     tw_small_strip *small[2][TW_SMALL_ROWS + 1]; /* by is_f64, and the number of rows */
@@ -103,6 +120,7 @@ typedef struct {
     tw_loop *split_nibbles[2]; /* each byte into two, by whether they are signed */
     /* Between a narrow type in memory and its wide form. Narrowing rounds and saturates as tw_cast does. */
     tw_loop *widen[TW_TYPE_COUNT], *narrow[TW_TYPE_COUNT];
+    void (*depthwise)(const tw_stencil *);
 } tw_loops;
 
 static inline char *tw_element(tw_block block, int64_t row, int64_t column) {

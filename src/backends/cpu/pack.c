@@ -142,7 +142,7 @@ static void convert_and_place(const destination *to, const tw_source *source, tw
     const tw_form form = to->panels->form;
     const bool along_lines = tw_is_dense_along_lines(source);
     const int64_t most_lines = along_lines ? CHUNK_ALONG_LINES : TW_GROUP_COLUMNS;
-    float buffer[CHUNK];
+    double buffer[CHUNK];
     TW_FOR_EACH_PART(lines, region.lines, most_lines) {
         TW_FOR_EACH_PART(terms, region.terms, CHUNK / most_lines) {
             const tw_elements chunk =

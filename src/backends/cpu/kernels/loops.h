@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/small.h"
+#include "backends/cpu/kernels/depthwise.h"
 
 /* The arguments are x, y and z as floats, i and j as signed integers, and u and v as unsigned ones. */
 // clang-format off
@@ -144,4 +145,5 @@ const tw_loops LOOPS = {
     .split_nibbles = { split_u4, split_i4 },
     .widen = { NARROW_TYPES(LIST_WIDENING) },
     .narrow = { NARROW_TYPES(LIST_NARROWING) },
+    .depthwise = depthwise,
 };
