@@ -133,7 +133,8 @@ static __attribute__((noinline)) tw_status run_on_values(tw_plan *plan, const tw
     r.plan = plan;
     TW_TRY(tw_read_sized("context", context, &r.context, sizeof r.context));
     for (int i = 0; i < inputs + program->graph.result_count; i++)
-        r.buffers[i] = i < inputs && program->constant_mask >> i & 1 ? value_of(&program->constants[i]) : *values++;
+        r.buffers[i] =
+            i < inputs && program->constant_mask >> i & 1 ? value_of(&program->constants[i]) : *values++;
     return launch_on_device(&r, 0);
 }
 

@@ -44,7 +44,7 @@ struct tw_plan {
     tw_slot *temporaries, *kept;
     size_t kernel_workspace_offset, workspace_bytes;
     const tw_kernel *lone_kernel; /* if a call is just this, on the host, and on the caller's values */
-    _Atomic bool is_settled; /* all work on constants is known to be over */
+    _Atomic bool is_settled;      /* all work on constants is known to be over */
 };
 
 /* An empty plan, with one reference. */

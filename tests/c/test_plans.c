@@ -37,6 +37,29 @@ static void a_plan_is_made_without_data_and_runs_on_any(void) {
     tw_program_free(program);
 }
 
+/* A tiny product is one kernel with no workspace, which has a shorter way of its own. */
+static void a_plan_runs_at_bare_addresses(void) {
+    for (int64_t size = 4; size <= SIZE; size += SIZE - 4) {
+        const tw_tensor inputs[] = { tw_matrix(a, TW_F32, size, size), tw_matrix(b, TW_F32, size, size) };
+        const tw_tensor out = tw_matrix(c, TW_F32, size, size);
+        for (int constants = 0; constants <= 1; constants++) {
+            const tw_value values[] = { { .address = a },
+                                        { .address = constants ? c : b },
+                                        { .address = c } };
+            tw_program *program;
+            tw_plan *plan;
+            reset();
+            CHECK_OK(tw_compile("a @ b", &(tw_constant){ "b", inputs[1] }, constants, NULL, &program));
+            CHECK_OK(tw_prepare(program, inputs, 2 - constants, &out, 1, &plan));
+            CHECK_OK(tw_plan_run_at(plan, values, NULL));
+            CHECK(is_product(&out, &inputs[0], &inputs[1], NULL));
+            CHECK_FAILS(tw_plan_run_at(plan, NULL, NULL), TW_BAD_VALUE, "values is NULL");
+            tw_plan_free(plan);
+            tw_program_free(program);
+        }
+    }
+}
+
 static void the_lookup_is_bounded_and_a_held_plan_outlives_it(void) {
     tw_program *program = compiled("x + 1");
     const tw_tensor in = tw_vector(a, TW_F32, 1), out = tw_vector(c, TW_F32, 1);
@@ -145,6 +168,7 @@ static void copied_constants_can_be_freed(void) {
 int main(void) {
     setenv("TILEWRIGHT_THREADS", "2", 1);
     RUN(a_plan_is_made_without_data_and_runs_on_any);
+    RUN(a_plan_runs_at_bare_addresses);
     RUN(the_lookup_is_bounded_and_a_held_plan_outlives_it);
     RUN(an_epilogue_needs_no_memory_and_a_chain_reuses_its_own);
     RUN(the_callers_workspace_may_be_dirty_and_is_not_overrun);

@@ -1,5 +1,5 @@
-/* Precedes each file of a simulated instruction set. SIMDe spells the newer intrinsics in AVX2 and plain C, and
- * the CPU then seems to have them. */
+/* Precedes each file of a simulated instruction set. SIMDe spells the newer intrinsics in AVX2 and plain C,
+ * and the CPU then seems to have them. */
 #pragma once
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <cpuid.h>
@@ -16,7 +16,8 @@
 #undef _mm256_dpbusd_avx_epi32
 #define _mm256_dpbusd_avx_epi32 simde_mm256_dpbusd_epi32
 
-/* The rest are missing from some versions of SIMDe. Its masked moves also touch the lanes that are masked off. */
+/* The rest are missing from some versions of SIMDe. Its masked moves also touch the lanes that are masked
+ * off. */
 
 static inline __m512 simulated_load_masked(__mmask16 mask, const void *from) {
     float lanes[16] = { 0 };
@@ -39,7 +40,8 @@ static inline __m512 simulated_widen_f16(__m256i x) {
 }
 
 #define SIMULATED_VECTOR(element, lanes) element __attribute__((vector_size(sizeof(element) * (lanes))))
-#define SIMULATED_CAST(x, from, to, lanes) __builtin_convertvector((SIMULATED_VECTOR(from, lanes))(x), SIMULATED_VECTOR(to, lanes))
+#define SIMULATED_CAST(x, from, to, lanes) \
+    __builtin_convertvector((SIMULATED_VECTOR(from, lanes))(x), SIMULATED_VECTOR(to, lanes))
 
 #undef _mm512_maskz_loadu_ps
 #define _mm512_maskz_loadu_ps simulated_load_masked

@@ -7,9 +7,9 @@
 
 /* In cycles. */
 #define PER_TASK 150.0
-#define PER_STRIP 40.0 /* a call of the tile's loop, with its sums loaded and stored */
-#define PER_TOTAL 8.0  /* of an accumulator's lanes */
-#define PER_RUN 60.0   /* the wait at the start of a run of memory that is not in L2 */
+#define PER_STRIP 40.0     /* a call of the tile's loop, with its sums loaded and stored */
+#define PER_TOTAL 8.0      /* of an accumulator's lanes */
+#define PER_RUN 60.0       /* the wait at the start of a run of memory that is not in L2 */
 #define PER_LINE_RUN 150.0 /* finding a window's run for a line of pixels, and the two ends of that line */
 #define PER_LISTED 1.5     /* the address of one row's run */
 /* For each word that is packed, */
@@ -118,7 +118,8 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
         return cycles * IN_PLACE_SLOWDOWN;
     if (b->b[product] == TW_PREPACKED)
         return cycles + bytes / 4 * PER_PREPACKED;
-    const int64_t by_column = tw_column_stride(p, operand->tensor), by_term = tw_filter_run(p, operand).stride;
+    const int64_t by_column = tw_column_stride(p, operand->tensor),
+                  by_term = tw_filter_run(p, operand).stride;
     const double packing = form->lanes == TW_DOTS
                                ? packing_cycles(p, operand, form, form->b, by_term, by_column)
                                : packing_cycles(p, operand, form, form->b, by_column, by_term);
@@ -130,12 +131,15 @@ static double cycles_to_find_a(const tw_problem *p, const tw_blocking *b) {
     const tw_operand *a = &p->products[0].a;
     const tw_form_info *form = form_of(b);
     if (!tw_is_windowed(p))
-        return b->a == TW_IN_PLACE ? 0 : packing_cycles(p, a, form, form->a, a->depth_stride, tw_row_stride(p, a->tensor));
+        return b->a == TW_IN_PLACE
+                   ? 0
+                   : packing_cycles(p, a, form, form->a, a->depth_stride, tw_row_stride(p, a->tensor));
     const tw_window_axis *along = &p->window.axes[TW_WINDOW_AXES - 1];
     const tw_run_shape run = tw_input_run(p);
     const double per_run = PER_LISTED + PER_LINE_RUN / (double)tw_min(along->output, b->rows);
     const int64_t across = run.terms < SHORTEST_TRANSPOSED ? 0 : along->stride * along->input_stride;
-    return per_run / (double)run.terms + (b->a == TW_IN_PLACE ? 0 : packing_cycles(p, a, form, form->a, run.stride, across));
+    return per_run / (double)run.terms +
+           (b->a == TW_IN_PLACE ? 0 : packing_cycles(p, a, form, form->a, run.stride, across));
 }
 
 static double task_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b,

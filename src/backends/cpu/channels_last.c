@@ -51,7 +51,8 @@ tw_candidate tw_reorder_input(const tw_problem *p, tw_offers *offers) {
         copy.extents[copy.rank++] = 1;
 
     input->offset = 0;
-    input->buffer = ends[COPIED].buffer = tw_offers_buffer(offers, (size_t)(elements * tw_type_size(input->type)));
+    input->buffer = ends[COPIED].buffer =
+        tw_offers_buffer(offers, (size_t)(elements * tw_type_size(input->type)));
     const tw_node nodes[] = { { TW_OP_LOAD, input->type, .index = STORED },
                               { TW_OP_STORE, input->type, .index = COPIED } };
     copy.tensors = tw_offers_keep(offers, ends, sizeof ends);

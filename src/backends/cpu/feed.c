@@ -110,11 +110,13 @@ static void find_rows(const tw_feed *feed) {
     const tw_elements packed =
         dense_lines(feed->packed_a, packed_a_stride(blocking), tw_forms[blocking->panels.form].a);
     if (blocking->a == TW_IN_PLACE && tw_is_windowed(feed->problem)) {
-        tw_read_window(feed->isa->loops, feed->problem, feed->a.stored, region, packed, feed->rows, blocking->rows);
+        tw_read_window(feed->isa->loops, feed->problem, feed->a.stored, region, packed, feed->rows,
+                       blocking->rows);
     } else {
-        const tw_block block = blocking->a == TW_IN_PLACE
-                                   ? tw_block_from(feed->a.stored.block, region.lines.first, region.terms.first)
-                                   : pack_a(feed, region, packed);
+        const tw_block block =
+            blocking->a == TW_IN_PLACE
+                ? tw_block_from(feed->a.stored.block, region.lines.first, region.terms.first)
+                : pack_a(feed, region, packed);
         for (int64_t i = 0; i < region.lines.count; i++)
             feed->rows[i] = tw_element(block, i, 0);
     }
@@ -127,7 +129,8 @@ static void feed_a(const tw_feed *feed, tw_strip *strip) {
     const tw_range terms = feed->at.terms;
     strip->a = feed->rows;
     strip->listed_rows = feed->blocking->rows;
-    strip->first_run_steps = tw_steps(form, tw_run_from(terms.first, feed->run_terms, tw_end_of(terms)).count);
+    strip->first_run_steps =
+        tw_steps(form, tw_run_from(terms.first, feed->run_terms, tw_end_of(terms)).count);
     strip->run_steps = tw_steps(form, feed->run_terms);
     strip->excess = feed->excess;
 }
@@ -149,7 +152,8 @@ static void pack_b(const tw_feed *feed, int product, tw_range columns) {
     const tw_region region = { columns, feed->at.terms };
     if (has_lines_of_b(feed->blocking))
         tw_read(feed->isa->loops, &feed->b[product], region,
-                dense_lines(feed->packed_b[product], tw_panel_bytes(layout, region.terms.count), tw_forms[layout->form].b));
+                dense_lines(feed->packed_b[product], tw_panel_bytes(layout, region.terms.count),
+                            tw_forms[layout->form].b));
     else
         tw_pack_panels(feed->isa->loops, &feed->b[product], region, layout, feed->packed_b[product]);
 }

@@ -3,7 +3,8 @@
 #include "backends/cpu/pack.h"
 
 typedef enum {
-    TW_IN_PLACE, /* it has the form's type, and is dense along the form's lanes or steps. Of a window, only the runs that reach into the padding are copied */
+    TW_IN_PLACE, /* it has the form's type, and is dense along the form's lanes or steps. Of a window, only
+                    the runs that reach into the padding are copied */
     TW_PACKED_PER_CALL,
     TW_PREPACKED /* by tw_prepack */
 } tw_packing;

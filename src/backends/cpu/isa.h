@@ -53,15 +53,15 @@ typedef struct {
  * panel are one column. A row of A is made of runs of steps, each with its own address; only lanes across the
  * columns take more than one. Strides count bytes. */
 typedef struct {
-    const char *const *a; /* the rows' addresses, for one run after another */
-    int64_t listed_rows;  /* from one run's addresses to the next's */
+    const char *const *a;               /* the rows' addresses, for one run after another */
+    int64_t listed_rows;                /* from one run's addresses to the next's */
     int64_t first_run_steps, run_steps; /* the last run has what is left */
     const char *b;
     char *sums; /* rows of TW_GROUP_COLUMNS, for one group after another */
     int64_t sums_group_stride, b_step_stride, b_panel_stride;
     int64_t steps, vectors;
     bool resumes;
-    const uint32_t *excess; /* NULL, or what to take off each row's sums of 8-bit integers */
+    const uint32_t *excess;  /* NULL, or what to take off each row's sums of 8-bit integers */
     const tw_finish *finish; /* NULL stores the sums as they are, in `sums` */
     tw_widening widening;
     /* Memory to prefetch meanwhile: a stream for each panel, as far apart as B's, that moves on by
@@ -70,7 +70,9 @@ typedef struct {
     int64_t ahead_step;
 } tw_strip;
 
-enum { TW_FEWEST_PREFETCHING_ROWS = 4 }; /* fewer read B as fast as it comes, and the hardware does better alone */
+enum {
+    TW_FEWEST_PREFETCHING_ROWS = 4
+}; /* fewer read B as fast as it comes, and the hardware does better alone */
 
 /* One form's kernels. */
 typedef struct {
@@ -106,7 +108,7 @@ typedef struct {
     int64_t tap_stride; /* of the filter, in bytes */
     int64_t pixels, channels;
     int64_t first_new_row, ahead; /* from this row on, what is so many bytes past an input is prefetched */
-    bool gives_integers; /* the sums are converted to i32 */
+    bool gives_integers;          /* the sums are converted to i32 */
     tw_finish finish;
 } tw_stencil;
 

@@ -4,10 +4,9 @@
 #include "base/text.h"
 
 /* The forms that each file of isa/ has kernels for. */
-#define TW_BASE_FORMS(X)                                                                            \
-    X(F32)                                                                                          \
-    X(F64) X(BF16) X(I16_PAIRS) X(BYTES) X(NIBBLES) X(DOTS_F32) X(DOTS_F64) X(DOTS_BF16) X(DOTS_I8) \
-        X(DOTS_U8)
+#define TW_BASE_FORMS(X) \
+    X(F32)               \
+    X(F64) X(BF16) X(I16_PAIRS) X(BYTES) X(NIBBLES) X(DOTS_F32) X(DOTS_F64) X(DOTS_BF16) X(DOTS_I8) X(DOTS_U8)
 #define TW_BASE_AND_F16_FORMS(X) TW_BASE_FORMS(X) X(F16) X(DOTS_F16)
 #define TW_VNNI_FORMS(X) X(I8_BY_U8) X(U8_BY_I8)
 #define TW_BF16_FORMS(X) X(BF16_PAIRS)

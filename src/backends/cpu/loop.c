@@ -36,7 +36,7 @@ INLINE void put(tw_block block, int64_t row, int64_t column, tw_type wide, tw_va
 
 #define DEFINE_LOOP(tag, name, symbol, arity, typing, cost, reals, integers)                    \
     INLINE void tag##_as(tw_pass p, tw_type wide) {                                             \
-        FOR_EACH_ELEMENT(p) {                                                                   \
+        FOR_EACH_ELEMENT (p) {                                                                  \
             const tw_value first = get(p.in[0], row, column, wide);                             \
             const tw_value last = get(p.in[(arity) - 1], row, column, wide);                    \
             const double x = first.real, y = last.real;                                         \
@@ -63,7 +63,7 @@ TW_ELEMENTWISE_OPS(DEFINE_LOOP)
 /* The table has no formula for `where`, whose arguments differ in type. */
 static void select_64(const tw_pass *pass) {
     const tw_pass p = *pass;
-    FOR_EACH_ELEMENT(p) {
+    FOR_EACH_ELEMENT (p) {
         const tw_block chosen = p.in[get(p.in[0], row, column, TW_I32).integer ? 1 : 2];
         memmove(tw_element(p.out, row, column), tw_element(chosen, row, column), sizeof(int64_t));
     }
@@ -84,13 +84,15 @@ tw_loop *tw_operation_loop(const tw_loops *loops, tw_op op, tw_type wide) {
 static void cast_any(const tw_pass *pass) {
     const tw_pass p = *pass;
     const tw_type wide = tw_wide(p.to);
-    FOR_EACH_ELEMENT(p) {
+    FOR_EACH_ELEMENT (p) {
         put(p.out, row, column, wide, tw_cast(get(p.in[0], row, column, p.from), p.from, p.to));
     }
 }
 
 INLINE void convert(tw_pass p, tw_type from, tw_type to) {
-    FOR_EACH_ELEMENT(p) { put(p.out, row, column, to, get(p.in[0], row, column, from)); }
+    FOR_EACH_ELEMENT (p) {
+        put(p.out, row, column, to, get(p.in[0], row, column, from));
+    }
 }
 
 static void f32_to_f64(const tw_pass *pass) { convert(*pass, TW_F32, TW_F64); }
@@ -120,7 +122,7 @@ INLINE void copy(tw_pass p, int64_t size) {
             memmove(tw_element(p.out, row, 0), tw_element(p.in[0], row, 0), (size_t)(p.columns * size));
         return;
     }
-    FOR_EACH_ELEMENT(p) {
+    FOR_EACH_ELEMENT (p) {
         memmove(tw_element(p.out, row, column), tw_element(p.in[0], row, column), (size_t)size);
     }
 }

@@ -43,7 +43,8 @@ static int64_t count_groups(const tw_panels *panels, int64_t terms) {
 }
 
 int64_t tw_panel_bytes(const tw_panels *panels, int64_t terms) {
-    const int64_t rows = tw_steps(panels->form, terms) + count_groups(panels, terms) * (1 + panels->has_zeros);
+    const int64_t rows =
+        tw_steps(panels->form, terms) + count_groups(panels, terms) * (1 + panels->has_zeros);
     return tw_odd_lines(rows * tw_step_bytes(panels));
 }
 

@@ -24,7 +24,9 @@ static inline int64_t tw_step_bytes(const tw_panels *panels) {
 }
 
 /* An odd number of the cache's lines, so that neighbours fall in different sets. */
-static inline int64_t tw_odd_lines(int64_t bytes) { return (tw_ceil_div(bytes, TW_CACHE_LINE) | 1) * TW_CACHE_LINE; }
+static inline int64_t tw_odd_lines(int64_t bytes) {
+    return (tw_ceil_div(bytes, TW_CACHE_LINE) | 1) * TW_CACHE_LINE;
+}
 
 /* Of a panel with this many terms. */
 int64_t tw_panel_bytes(const tw_panels *panels, int64_t terms);

@@ -10,7 +10,7 @@
 #include "backends/cpu/window.h"
 
 enum { THREADS, BLOCK_M, BLOCK_N, BLOCK_K, PACK_A, PACK_B, WIDEN, REORDER };
-enum { SHORTEST_RUN = 4 }; /* in steps: shorter ones are not worth an address each */
+enum { SHORTEST_RUN = 4 };     /* in steps: shorter ones are not worth an address each */
 enum { MOST_DOTS_LINES = 32 }; /* with more rows and more columns, packing is cheaper than totalling lanes */
 
 #define NO_FORM TW_FORM_COUNT
@@ -119,7 +119,8 @@ static tw_packing least_packing(const tw_problem *p, const tw_blocking *blocking
 
 /* What a form's candidates share: a child that packs each constant B, and a problem that reads the results.
  */
-static tw_candidate prepack_constants(tw_candidate candidate, const tw_blocking *blocking, tw_offers *offers) {
+static tw_candidate prepack_constants(tw_candidate candidate, const tw_blocking *blocking,
+                                      tw_offers *offers) {
     const tw_problem *p = candidate.problem;
     tw_tensor_info *tensors = NULL;
     for (int i = 0; i < p->product_count; i++) {

@@ -155,7 +155,11 @@ tw_child tw_prepack(const tw_problem *p, const tw_operand *b, const tw_panels *p
     const tw_tensor_info *stored = &p->tensors[b->tensor];
     tw_tensor_info tensors[MOST_TENSORS] = { [PACKED] = { TW_VARIABLE, TW_U8,
                                                           .alignment = stored->alignment } };
-    tw_problem copy = { .depth = p->depth, .tensor_count = STORED, .node_count = STORE + 1, .products[0].b = *b, .window = p->window };
+    tw_problem copy = { .depth = p->depth,
+                        .tensor_count = STORED,
+                        .node_count = STORE + 1,
+                        .products[0].b = *b,
+                        .window = p->window };
     tw_operand *operand = &copy.products[0].b;
     operand->tensor = copy_tensor(p, b->tensor, &copy, tensors);
     if (b->decode == TW_DEQUANTISED) {

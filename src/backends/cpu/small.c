@@ -32,8 +32,8 @@ typedef struct {
     tw_problem *problem;
 } small_kernel;
 
-void tw_multiply_small_columns(const tw_isa *isa, const tw_small *s, const char *a, const char *b, const char *c,
-                               char *d) {
+void tw_multiply_small_columns(const tw_isa *isa, const tw_small *s, const char *a, const char *b,
+                               const char *c, char *d) {
     _Alignas(TW_CACHE_LINE) char rows[TW_SMALL_B_BYTES];
     const tw_type type = s->is_f64 ? TW_F64 : TW_F32;
     const int64_t columns = s->is_f64 ? s->row_bytes / 8 : s->row_bytes / 4;
@@ -128,7 +128,8 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
         return false;
     const tw_gemm_form form = form_of(p);
     const tw_type type = tw_sum_type(p);
-    if (!tw_is_float(type) || tw_operand_type(p, &p->products[0].a) != type || p->tensors[form.d].type != type)
+    if (!tw_is_float(type) || tw_operand_type(p, &p->products[0].a) != type ||
+        p->tensors[form.d].type != type)
         return tw_object(offers, "takes f32 and f64, with an output of the same type");
     if (form.has_gelu_tanh || form.bias != TW_NONE)
         return tw_object(offers, "adds one tensor to the product, and has no activations");
@@ -139,7 +140,8 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
 
 static double cycles_per_batch(const tw_small *s, const tw_isa *isa) {
     const double vectors = (double)tw_ceil_div(s->row_bytes, isa->lanes * (int64_t)4), rows = (double)s->rows;
-    const double tiles = ceil(vectors / isa->panel_vectors) * ceil(rows / (vectors > 1 ? TW_TILE_ROWS : TW_SMALL_ROWS));
+    const double tiles =
+        ceil(vectors / isa->panel_vectors) * ceil(rows / (vectors > 1 ? TW_TILE_ROWS : TW_SMALL_ROWS));
     const bool transposes = s->b_column_stride != (s->is_f64 ? 8 : 4);
     const double per_term = fmax(rows * vectors * isa->cycles_per_pair / 2, 4 * tiles) +
                             (transposes ? CYCLES_PER_TRANSPOSED * (double)s->row_bytes / 4 : 0);
@@ -167,7 +169,8 @@ static void propose(const tw_solver *solver, const tw_problem *p, const tw_targe
         return;
     const tw_candidate alone = candidate_for(p, target, 1);
     tw_offer(offers, &alone);
-    const int threads = (int)tw_min(tw_worthwhile_threads(tw_cost_seconds(&alone.cost), target), tw_batches(p));
+    const int threads =
+        (int)tw_min(tw_worthwhile_threads(tw_cost_seconds(&alone.cost), target), tw_batches(p));
     if (threads > 1) {
         const tw_candidate together = candidate_for(p, target, threads);
         tw_offer(offers, &together);
@@ -185,10 +188,12 @@ static tw_status bind(const tw_candidate *candidate, const tw_target *target, co
     }
     const tw_gemm_form form = form_of(p);
     const bool is_one = tw_batches(p) == 1 && form.alpha.buffer == TW_NONE && form.beta.buffer == TW_NONE;
-    *self = (small_kernel){ { is_one ? run_one : run, free_kernel }, shape_of(p, &form), tw_isa_of(target),
-                            .form = form, .team = team_for(p, candidate->knobs[THREADS]), .problem = p };
-    const int tensors[] = { p->products[0].a.tensor, p->products[0].b.tensor, form.c == TW_NONE ? form.d : form.c,
-                            form.d };
+    *self = (small_kernel){
+        { is_one ? run_one : run, free_kernel },        shape_of(p, &form), tw_isa_of(target), .form = form,
+        .team = team_for(p, candidate->knobs[THREADS]), .problem = p
+    };
+    const int tensors[] = { p->products[0].a.tensor, p->products[0].b.tensor,
+                            form.c == TW_NONE ? form.d : form.c, form.d };
     for (int i = 0; i < MATRIX_COUNT; i++) {
         const tw_tensor_info *tensor = &p->tensors[tensors[i]];
         self->matrices[i].tensor = tensors[i];

@@ -21,8 +21,8 @@ static inline void tw_multiply_small_rows(const tw_isa *isa, const tw_small *s, 
 }
 
 /* For any B of at most TW_SMALL_B_BYTES. */
-void tw_multiply_small_columns(const tw_isa *isa, const tw_small *s, const char *a, const char *b, const char *c,
-                               char *d);
+void tw_multiply_small_columns(const tw_isa *isa, const tw_small *s, const char *a, const char *b,
+                               const char *c, char *d);
 
 static inline void tw_multiply_small(const tw_isa *isa, const tw_small *s, const char *a, const char *b,
                                      const char *c, char *d) {

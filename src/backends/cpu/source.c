@@ -39,8 +39,8 @@ tw_run_shape tw_filter_run(const tw_problem *p, const tw_operand *b) {
 void tw_open_source(tw_source *source, const tw_problem *p, const tw_operand *operand, int line_axis,
                     const tw_value *buffers, int64_t batch) {
     source->operand = operand;
-    const tw_run_shape run =
-        line_axis == p->rank - 1 ? tw_filter_run(p, operand) : (tw_run_shape){ p->depth, operand->depth_stride };
+    const tw_run_shape run = line_axis == p->rank - 1 ? tw_filter_run(p, operand)
+                                                      : (tw_run_shape){ p->depth, operand->depth_stride };
     source->stored = elements_of(p, operand->tensor, run.stride, line_axis, buffers, batch);
     source->window = run.terms < p->depth ? &p->window : NULL;
     source->run_terms = run.terms;
@@ -176,8 +176,9 @@ void tw_read(const tw_loops *loops, const tw_source *source, tw_region region, t
     tw_source one_run = *source;
     TW_FOR_EACH_RUN(terms, region.terms, source->run_terms) {
         const int64_t skipped = terms.first % source->run_terms;
-        one_run.stored.block.data = source->stored.block.data + tw_type_size(source->stored.type) *
-                                    offset_in_filter(source->window, terms.first - skipped);
+        one_run.stored.block.data =
+            source->stored.block.data +
+            tw_type_size(source->stored.type) * offset_in_filter(source->window, terms.first - skipped);
         read_evenly(loops, &one_run, (tw_region){ region.lines, { skipped, terms.count } },
                     tw_elements_from(to, 0, terms.first - region.terms.first));
     }

@@ -23,7 +23,7 @@ static inline tw_range tw_run_from(int64_t first, int64_t length, int64_t end) {
     return tw_range_from(first, length - first % length, end);
 }
 
-#define TW_FOR_EACH_RUN(run, whole, length)                                                        \
+#define TW_FOR_EACH_RUN(run, whole, length)                                                    \
     for (tw_range run = tw_run_from((whole).first, length, tw_end_of(whole)); (run).count > 0; \
          (run) = tw_range_from(tw_end_of(run), length, tw_end_of(whole)))
 

@@ -1,5 +1,6 @@
 /* cpu.split: a deep product with too few sums to share among threads. Its child multiplies slices of the
- * depth as a batch. Its own kernel is elementwise: it adds the slices' sums in order, and does the epilogue. */
+ * depth as a batch. Its own kernel is elementwise: it adds the slices' sums in order, and does the epilogue.
+ */
 #include "backends/cpu/split.h"
 
 #include "backends/cpu/elementwise.h"
@@ -17,17 +18,19 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
     if (p->invariant)
         return tw_object(offers, "sums in another order than cpu.packed, which invariant=True forbids");
     const tw_product *product = p->products;
-    if (p->tensors[product->a.tensor].role == TW_CONSTANT && p->tensors[product->b.tensor].role == TW_CONSTANT)
+    if (p->tensors[product->a.tensor].role == TW_CONSTANT &&
+        p->tensors[product->b.tensor].role == TW_CONSTANT)
         return tw_object(offers, "needs workspace, and a product of constants is computed with none");
-    const int64_t tasks =
-        tw_batches(p) * tw_ceil_div(tw_rows(p), ROWS_WORTH_A_TASK) * tw_ceil_div(tw_columns(p), TW_GROUP_COLUMNS);
+    const int64_t tasks = tw_batches(p) * tw_ceil_div(tw_rows(p), ROWS_WORTH_A_TASK) *
+                          tw_ceil_div(tw_columns(p), TW_GROUP_COLUMNS);
     if (target->cores == 1 || tasks >= (int64_t)SLICES_PER_THREAD * target->cores)
         return tw_object(offers, "is for products with too few sums to keep every thread busy");
     if (p->depth < 4 * (int64_t)SHORTEST_SLICE)
         return tw_object(offers, "needs at least %d terms", 4 * SHORTEST_SLICE);
     if (p->rank == TW_MAX_RANK || p->tensor_count + MOST_SLICES >= TW_MAX_TENSORS ||
         p->node_count + 2 * MOST_SLICES > TW_MAX_NODES)
-        return tw_object(offers, "has no room for the slices among this kernel's axes, tensors and operations");
+        return tw_object(offers,
+                         "has no room for the slices among this kernel's axes, tensors and operations");
     return true;
 }
 
@@ -64,10 +67,16 @@ static tw_child multiply_slices(const tw_problem *p, const tw_tensor_info *sums,
         [SUMS] = sliced(*sums, p->rank, elements, s.first, s.count),
     };
     const tw_node nodes[] = { { TW_OP_PRODUCT, sums->type }, { TW_OP_STORE, sums->type, .index = SUMS } };
-    tw_problem child = { p->rank + 1, { s.count }, s.depth, 1, TW_COUNT(tensors), TW_COUNT(nodes),
+    tw_problem child = { p->rank + 1,
+                         { s.count },
+                         s.depth,
+                         1,
+                         TW_COUNT(tensors),
+                         TW_COUNT(nodes),
                          .products = { { { A, a->depth_stride }, { B, b->depth_stride } } },
                          .tensors = tw_offers_keep(offers, tensors, sizeof tensors),
-                         .nodes = tw_offers_keep(offers, nodes, sizeof nodes), .math = p->math };
+                         .nodes = tw_offers_keep(offers, nodes, sizeof nodes),
+                         .math = p->math };
     for (int axis = 0; axis < p->rank; axis++)
         child.extents[axis + 1] = p->extents[axis];
     return (tw_child){ tw_offers_keep(offers, &child, sizeof child) };
@@ -94,7 +103,8 @@ static const tw_problem *add_slices(const tw_problem *p, tw_tensor_info sums, in
         tw_node node = p->nodes[n];
         for (int i = 0; i < tw_ops[node.op].arity; i++)
             node.args[i] += added;
-        nodes[total.node_count++] = node.op == TW_OP_PRODUCT ? (tw_node){ TW_OP_CAST, sums.type, { added - 1 } } : node;
+        nodes[total.node_count++] =
+            node.op == TW_OP_PRODUCT ? (tw_node){ TW_OP_CAST, sums.type, { added - 1 } } : node;
     }
     total.tensors = tw_offers_keep(offers, tensors, (size_t)total.tensor_count * sizeof *tensors);
     total.nodes = tw_offers_keep(offers, nodes, (size_t)total.node_count * sizeof *nodes);
@@ -105,7 +115,8 @@ static void propose(const tw_solver *solver, const tw_problem *p, const tw_targe
                     tw_offers *offers) {
     if (!applies(p, target, offers))
         return;
-    const int64_t slices = tw_min(tw_min(MOST_SLICES, SLICES_PER_THREAD * (int64_t)target->cores), p->depth / SHORTEST_SLICE);
+    const int64_t slices =
+        tw_min(tw_min(MOST_SLICES, SLICES_PER_THREAD * (int64_t)target->cores), p->depth / SHORTEST_SLICE);
     const int64_t depth = p->depth / slices, rest = p->depth % slices;
     const int count = (int)slices + (rest > 0);
     int64_t elements;

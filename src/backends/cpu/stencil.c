@@ -263,7 +263,8 @@ static void compute_box(walker *w) {
     w->input = tw_is_staged(p) ? stage(w, find_input(w)) : find_input(w);
     w->stencil.filter = start_of(w, p->products[0].b.tensor);
     w->stencil.ahead = PIXELS_AHEAD * w->stencil.stride * w->input.strides[WIDTH];
-    w->stencil.first_new_row = tw_is_staged(p) ? w->stencil.rows : tw_max(0, w->stencil.rows - p->window.axes[HEIGHT].stride);
+    w->stencil.first_new_row =
+        tw_is_staged(p) ? w->stencil.rows : tw_max(0, w->stencil.rows - p->window.axes[HEIGHT].stride);
     w->stencil.channels = w->box.channels.count;
     TW_FOR_EACH_PART(lines, w->box.outputs[HEIGHT], tw_max(1, pixels / p->window.axes[WIDTH].output)) {
         TW_FOR_EACH_PART(run, w->box.outputs[WIDTH], pixels) { compute_block(w, lines, run); }

@@ -8,7 +8,8 @@ tw_run_shape tw_input_run(const tw_problem *p) {
     const tw_window_axis *along = &p->window.axes[WIDTH];
     const int64_t channels = p->window.channels;
     const int64_t stride = channels > 1 ? p->products[0].a.depth_stride : along->input_stride;
-    const bool taps_join = along->dilation == 1 && (along->input == 1 || along->input_stride == channels * stride);
+    const bool taps_join =
+        along->dilation == 1 && (along->input == 1 || along->input_stride == channels * stride);
     return (tw_run_shape){ channels * (taps_join ? along->taps : 1), channels == 1 && !stride ? 1 : stride };
 }
 
@@ -41,8 +42,8 @@ static void copy_terms(const line_run *r, tw_range pixels, tw_range terms) {
     const tw_block from = { first_term(r, pixels.first, terms.first),
                             pixels.count > 1 ? r->along->stride * r->input.block.row_stride : 0,
                             r->input.block.column_stride };
-    tw_convert(r->loops, (tw_elements){ from, r->input.type }, tw_elements_from(r->to, pixels.first, terms.first),
-               pixels.count, terms.count);
+    tw_convert(r->loops, (tw_elements){ from, r->input.type },
+               tw_elements_from(r->to, pixels.first, terms.first), pixels.count, terms.count);
 }
 
 static void read_edge(const line_run *r, int64_t pixel) {

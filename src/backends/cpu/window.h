@@ -1,5 +1,5 @@
-/* Finds the rows of a convolution's A in its input. A row is made of runs: terms that are evenly spaced there,
- * such as one tap's channels, or a whole row of taps if the channels are last. */
+/* Finds the rows of a convolution's A in its input. A row is made of runs: terms that are evenly spaced
+ * there, such as one tap's channels, or a whole row of taps if the channels are last. */
 #pragma once
 #include "backends/cpu/source.h"
 

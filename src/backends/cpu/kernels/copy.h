@@ -88,7 +88,8 @@ INLINE void spread(tw_spreading s, int terms) {
         for (int64_t column = 0; column < whole; column += PANEL, panel += s.panel_stride)
             for (int64_t step = first; step < end; step++) {
                 const char *row = s.from + step * terms * s.from_stride + column * size;
-                prefetch_rows((uintptr_t)row + (uintptr_t)(BAND_ROWS * s.from_stride), s.from_stride, terms, PANEL * size);
+                prefetch_rows((uintptr_t)row + (uintptr_t)(BAND_ROWS * s.from_stride), s.from_stride, terms,
+                              PANEL * size);
                 UNROLL
                 for (int64_t j = 0; j < PANEL; j += LANES)
                     store(panel + step * s.step_stride + j * 4,

@@ -45,7 +45,8 @@ INLINE void add_rows(const tw_stencil *s, tile_shape shape, tile_place at, int64
             add_taps(s, shape, at, taps, stride, inputs + t, filter, sums);
 }
 
-/* A strip moves across the channels of many pixels at once, which is no pattern that the hardware foresees. */
+/* A strip moves across the channels of many pixels at once, which is no pattern that the hardware foresees.
+ */
 INLINE void prefetch_inputs(const tw_stencil *s, tile_shape shape, tile_place at, int64_t stride) {
     for (int64_t row = s->first_new_row; row < s->rows; row++) {
         const char **inputs = s->inputs + row * s->span + at.pixel * stride;

@@ -3,8 +3,8 @@
 #pragma once
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
-#include "backends/cpu/kernels/small.h"
 #include "backends/cpu/kernels/depthwise.h"
+#include "backends/cpu/kernels/small.h"
 
 /* The arguments are x, y and z as floats, i and j as signed integers, and u and v as unsigned ones. */
 // clang-format off

@@ -68,8 +68,8 @@ INLINE void add_steps(const tw_strip *s, tile_shape shape, cursor at, tile sums)
         enter_run(shape, &at, rows, steps);
         do {
             FOR_EACH_SUM(i, v) {
-                accumulate(form, broadcast(form, at.a[i] + at.k), load_b(form, at.b + offset_in_b(s, form, v)),
-                           &running[i][v]);
+                accumulate(form, broadcast(form, at.a[i] + at.k),
+                           load_b(form, at.b + offset_in_b(s, form, v)), &running[i][v]);
             }
             next_step(s, shape, &at);
         } while (at.k != 0);
@@ -81,7 +81,8 @@ INLINE void add_steps(const tw_strip *s, tile_shape shape, cursor at, tile sums)
 INLINE tw_block kept_sums(const tw_strip *s, tw_form form, int64_t first_vector) {
     const uint64_t row_bytes = TW_GROUP_COLUMNS * (uint64_t)tw_sum_size(form);
     const uint64_t bytes = (uint64_t)first_vector * sizeof(floats);
-    return (tw_block){ s->sums + (int64_t)(bytes / row_bytes) * s->sums_group_stride + bytes % row_bytes, (int64_t)row_bytes };
+    return (tw_block){ s->sums + (int64_t)(bytes / row_bytes) * s->sums_group_stride + bytes % row_bytes,
+                       (int64_t)row_bytes };
 }
 
 INLINE void finish_step(tile_shape shape, tile sums, tw_op op, tw_block with) {

@@ -69,7 +69,8 @@ INLINE void multiply_small_strip(const tw_small *s, tw_form form, int rows, cons
     for (int vectors = 1; vectors <= most_vectors; vectors++) {
         const int64_t last_bytes = left - (vectors - 1) * (int64_t)sizeof(floats);
         if (last_bytes > 0 && last_bytes <= (int64_t)sizeof(floats))
-            multiply_small_tile(s, (tile_shape){ form, rows, vectors }, (int)((uint64_t)last_bytes / 4), a, b, c, d);
+            multiply_small_tile(s, (tile_shape){ form, rows, vectors }, (int)((uint64_t)last_bytes / 4), a, b,
+                                c, d);
     }
 }
 
