@@ -22,6 +22,7 @@
 #define PER_DEQUANTISED 1.0
 
 #define IN_PLACE_SLOWDOWN 1.03 /* B's vectors may straddle lines, and its rows share sets of the cache */
+#define UNHIDDEN_REREADING 0.3 /* of the time that B takes to come from beyond L2 */
 #define LAST_TASK_WAIT 0.3     /* of a task: cores are never quite equally fast */
 #define WIDENING_16_BITS 0.3   /* in multiply-adds, for each vector of B: most of it uses other units */
 #define WIDENING_INTEGERS 1.3
@@ -109,10 +110,10 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
     const tw_operand *operand = &p->products[product].b;
     const tw_form_info *form = form_of(b);
     const double bytes = task.columns * bytes_per_term(p, b, product);
-    const double rereading =
-        bytes * target->clock_hz / tw_bytes_per_second(target, 1, bytes_of_b(p, b, product));
-    const double cycles = fmax(multiplying_cycles(tw_isa_of(target), b->panels.form, task.rows, task.columns),
-                               task.rereads_b ? rereading : 0) +
+    const double all_bytes = bytes_of_b(p, b, product);
+    const double rereading = task.rereads_b * bytes * target->clock_hz / tw_bytes_per_second(target, 1, all_bytes);
+    const double cycles = fmax(multiplying_cycles(tw_isa_of(target), b->panels.form, task.rows, task.columns), rereading) +
+                          (all_bytes > (double)target->l2_bytes ? UNHIDDEN_REREADING * rereading : 0) +
                           (is_read_by_rows(p, target, b, product) ? PER_RUN * task.packs_b : 0);
     if (b->b[product] == TW_IN_PLACE)
         return cycles * IN_PLACE_SLOWDOWN;
