@@ -192,7 +192,8 @@ typedef union {
 
 /* As tw_plan_run, for a call so short that checking it would take longer. It is given only a value for each
  * input and then each output: a tensor's data, or a number. It trusts that the tensors are as the plan's
- * were, on its device. An output may be an input only if it is the one output. */
+ * were, on its device. An output may be an input only if it is the one output. tw_stat may miss such launches
+ * when threads make them at once. */
 TW_API tw_status tw_plan_run_at(tw_plan *plan, const tw_value *values, const tw_context *context);
 
 /* Choosing by measurement */

@@ -143,6 +143,6 @@ tw_status tw_plan_run_at(tw_plan *plan, const tw_value *values, const tw_context
     if (!plan || !plan->lone_kernel || !values || context ||
         atomic_load_explicit(&tw_watcher_count, memory_order_relaxed))
         return run_on_values(plan, values, context);
-    tw_count(TW_LAUNCHES);
+    tw_count_quick_launch();
     return plan->lone_kernel->run(plan->lone_kernel, values, &usual);
 }

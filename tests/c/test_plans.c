@@ -51,7 +51,9 @@ static void a_plan_runs_at_bare_addresses(void) {
             reset();
             CHECK_OK(tw_compile("a @ b", &(tw_constant){ "b", inputs[1] }, constants, NULL, &program));
             CHECK_OK(tw_prepare(program, inputs, 2 - constants, &out, 1, &plan));
+            const int64_t launches = tw_stat(TW_LAUNCHES);
             CHECK_OK(tw_plan_run_at(plan, values, NULL));
+            CHECK(tw_stat(TW_LAUNCHES) > launches);
             CHECK(is_product(&out, &inputs[0], &inputs[1], NULL));
             CHECK_FAILS(tw_plan_run_at(plan, NULL, NULL), TW_BAD_VALUE, "values is NULL");
             tw_plan_free(plan);

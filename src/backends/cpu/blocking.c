@@ -111,10 +111,12 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
     const tw_form_info *form = form_of(b);
     const double bytes = task.columns * bytes_per_term(p, b, product);
     const double all_bytes = bytes_of_b(p, b, product);
-    const double rereading = task.rereads_b * bytes * target->clock_hz / tw_bytes_per_second(target, 1, all_bytes);
-    const double cycles = fmax(multiplying_cycles(tw_isa_of(target), b->panels.form, task.rows, task.columns), rereading) +
-                          (all_bytes > (double)target->l2_bytes ? UNHIDDEN_REREADING * rereading : 0) +
-                          (is_read_by_rows(p, target, b, product) ? PER_RUN * task.packs_b : 0);
+    const double rereading =
+        task.rereads_b * bytes * target->clock_hz / tw_bytes_per_second(target, 1, all_bytes);
+    const double cycles =
+        fmax(multiplying_cycles(tw_isa_of(target), b->panels.form, task.rows, task.columns), rereading) +
+        (all_bytes > (double)target->l2_bytes ? UNHIDDEN_REREADING * rereading : 0) +
+        (is_read_by_rows(p, target, b, product) ? PER_RUN * task.packs_b : 0);
     if (b->b[product] == TW_IN_PLACE)
         return cycles * IN_PLACE_SLOWDOWN;
     if (b->b[product] == TW_PREPACKED)

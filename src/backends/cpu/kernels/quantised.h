@@ -11,13 +11,16 @@ enum { ALL_OF_EXPONENT = 0x7F800000, HALF_WORD = 16 };
 
 INLINE float unit_for(int at) { return (float)(1 << (23 - at)); }
 
-INLINE words with_exponent(words half) {
-    half |= ALL_OF_EXPONENT;
-#if defined(__AVX2__) /* or the compiler does the `or` again after each mask */
-    __asm__("" : "+v"(half));
+/* Has the value computed here and now. GCC would put off the sums until it ran out of registers, and do an
+ * `or` again after each mask. */
+INLINE floats settled(floats x) {
+#if defined(__AVX2__)
+    __asm__ volatile("" : "+v"(x));
 #endif
-    return half;
+    return x;
 }
+
+INLINE words with_exponent(words half) { return (words)settled((floats)(half | ALL_OF_EXPONENT)); }
 
 INLINE floats unit_plus_integer(words half, int bits, int at) {
     return (floats)(half & ((words)splat(unit_for(at)) | ((1U << bits) - 1) << at));
@@ -40,8 +43,7 @@ INLINE void add_half_step(const tw_strip *s, tile_shape shape, const cursor *at,
             floats b = unit_plus_integer(halves[v], bits, bits * t) - origin;
             if (zeros)
                 b -= load(zeros + offset_in_b(s, form, v));
-            floats *sum = &sums[shape.rows == 1 ? t % 2 : i][v]; /* one row has two sums, which wait less */
-            *sum = multiply_add(broadcast(form, at->a[i] + k), b, *sum);
+            sums[i][v] = settled(multiply_add(broadcast(form, at->a[i] + k), b, sums[i][v]));
         }
     }
 }
@@ -65,15 +67,14 @@ INLINE void multiply_quantised_tile(const tw_strip *s, tile_shape shape, int64_t
     }
     const char *row = at.b; /* as far from the group's scales and zeros as B is from the first group's */
     do {
-        FOR_EACH_SUM(i, v) { sums[i][v] = sums[i + 1][v] = splat(0); }
+        FOR_EACH_SUM(i, v) { sums[i][v] = splat(0); }
         if (s->widening.zeros)
             add_group(s, shape, &at, row + s->widening.zeros, sums);
         else
             add_group(s, shape, &at, NULL, sums);
         FOR_EACH_SUM(i, v) {
             const floats scale = load(row + s->widening.scales + offset_in_b(s, shape.form, v));
-            const floats sum = shape.rows == 1 ? sums[0][v] + sums[1][v] : sums[i][v];
-            store(vector_at(kept, i, v), multiply_add(sum, scale, load(vector_at(kept, i, v))));
+            store(vector_at(kept, i, v), multiply_add(sums[i][v], scale, load(vector_at(kept, i, v))));
         }
         row += s->b_step_stride;
     } while (at.k != 0);
