@@ -55,3 +55,16 @@ def test_bert_fails_on_another_formula_or_solver(tmp_path, tampering, message):
     command.chmod(0o755)
     done = run("sh", BERT / "feed_forward.sh", "cpu", *WEIGHTS, TILEWRIGHT_COMMAND=str(command))
     assert done.returncode == 1 and message in done.stderr
+
+
+@pytest.mark.heavy
+def test_resnet_sees_a_cat_as_pytorch_does():
+    from skimage import data
+
+    done = run(
+        sys.executable,
+        ROOT / "examples" / "resnet" / "classify.py",
+        Path(data.__file__).parent / "chelsea.png",
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "cat" in done.stdout and "the same top five" in done.stdout
