@@ -44,18 +44,49 @@ static void copy_squares(tw_block to, tw_block from, int64_t rows, int64_t colum
         }
 }
 
+enum { QUAD = 4 };
+
+/* The same for a strip of a product, which has fewer rows than a square. Each line of `to` is finished in one
+ * visit, and its next part is prefetched: the lines are too many for the hardware to follow. */
+static void copy_quads(tw_block to, tw_block from, int64_t rows, int64_t columns) {
+    typedef uint32_t quad __attribute__((vector_size(QUAD * sizeof(uint32_t))));
+    for (int64_t row = 0; row < rows; row += QUAD)
+        for (int64_t column = 0; column < columns; column += QUAD) {
+            const int64_t i = tw_min(row, rows - QUAD), j = tw_min(column, columns - QUAD);
+            quad in[QUAD];
+            UNROLL
+            for (int k = 0; k < QUAD; k++)
+                memcpy(&in[k], tw_element(from, i, j + k), sizeof(quad));
+            UNROLL
+            for (int k = 0; k < QUAD; k++) {
+                char *out = tw_element(to, i + k, j);
+                memcpy(out, &(quad){ in[0][k], in[1][k], in[2][k], in[3][k] }, sizeof(quad));
+                if (column == 0)
+                    __builtin_prefetch((const void *)((uintptr_t)out + TW_CACHE_LINE), 1, 2);
+            }
+        }
+}
+
+static void transpose(tw_block to, tw_block from, int64_t rows, int64_t columns) {
+    if (rows >= SQUARE && columns >= SQUARE)
+        copy_squares(to, from, rows, columns);
+    else if (rows >= QUAD && columns >= QUAD)
+        copy_quads(to, from, rows, columns);
+    else
+        copy_singly(to, from, rows, columns);
+}
+
 static void copy_32(const tw_pass *pass) {
     const tw_block to = pass->out, from = pass->in[0];
     const int64_t rows = pass->rows, columns = pass->columns, size = sizeof(float);
-    const bool has_square = rows >= SQUARE && columns >= SQUARE;
     if (to.column_stride == size && from.column_stride == size)
         copy_rows(to, from, rows, columns);
     else if (to.column_stride == size && from.column_stride == 0)
         fill_rows(to, from, rows, columns);
-    else if (to.column_stride == size && from.row_stride == size && has_square)
-        copy_squares(to, from, rows, columns);
-    else if (to.row_stride == size && from.column_stride == size && has_square)
-        copy_squares(tw_transposed(to), tw_transposed(from), columns, rows);
+    else if (to.column_stride == size && from.row_stride == size)
+        transpose(to, from, rows, columns);
+    else if (to.row_stride == size && from.column_stride == size)
+        transpose(tw_transposed(to), tw_transposed(from), columns, rows);
     else
         copy_singly(to, from, rows, columns);
 }
