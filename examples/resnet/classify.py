@@ -21,7 +21,8 @@ MODEL = "hf_hub:timm/resnet50.a1_in1k"
 # Batch norm reads only constants until it meets the sums, so its part is computed once.
 LAYER = """
 scale = gamma * rsqrt(variance + eps)
-y = conv2d(x, w, stride={stride}, padding={padding}) * scale[:, None, None] + (beta - mean * scale)[:, None, None]
+shift = beta - mean * scale
+y = conv2d(x, w, stride={stride}, padding={padding}) * scale[:, None, None] + shift[:, None, None]
 {result}
 """
 
