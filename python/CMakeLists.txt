@@ -31,10 +31,15 @@ if(CMAKE_SYSTEM_NAME STREQUAL Linux) # so that another libtilewright in the proc
 endif()
 
 file(GLOB_RECURSE python_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     tilewright/*.py tilewright/*.pyi tilewright/py.typed)
+     tilewright/*.py tilewright/*.pyi tilewright/*.h tilewright/py.typed)
 foreach(source ${python_sources})
     configure_file(${source} ${source} COPYONLY)
 endforeach()
+
+# TVM links these into the libraries that it exports.
+configure_file(${PROJECT_SOURCE_DIR}/include/tilewright.h ${package}/include/tilewright.h COPYONLY)
+add_custom_target(tilewright_python_archive ALL
+    ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:tilewright_static> ${package})
 
 # A wheel's binaries all sit directly in the package, since they look for NVIDIA's wheels beside that folder.
 if(SKBUILD)

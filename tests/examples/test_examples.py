@@ -68,3 +68,15 @@ def test_resnet_sees_a_cat_as_pytorch_does():
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "cat" in done.stdout and "the same top five" in done.stdout
+
+
+@pytest.mark.heavy
+def test_an_exported_tvm_library_runs_without_python(tmp_path):
+    folder = ROOT / "examples" / "tvm"
+    exported = run(sys.executable, folder / "export.py", tmp_path / "network.so")
+    assert exported.stdout.count("taken as") == 2, exported.stdout + exported.stderr
+    built = run("sh", folder / "build.sh", tmp_path / "run")
+    assert built.returncode == 0, built.stderr
+    done = subprocess.run([tmp_path / "run", tmp_path / "network.so"], capture_output=True, text=True, env={})
+    expected = [float(word) for word in exported.stdout.split()[-4:]]
+    assert [float(word) for word in done.stdout.split()] == pytest.approx(3 * expected, abs=2e-4), done.stderr
