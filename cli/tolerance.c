@@ -29,6 +29,14 @@ static double product_error(const tw_term *product, tw_math math) {
     return 2 * step * sqrt(depth) + (math != TW_MATH_EXACT && left->type == TW_F32 ? 4 * TF32_EPSILON : 0);
 }
 
+/* Short runs are summed in the wide type, and their sums in f64. */
+static double reduction_error(const tw_term *sum) {
+    const int64_t length =
+        tw_shape_elements(&sum->args[0]->shape) / tw_max(tw_shape_elements(&sum->shape), 1);
+    return 2 * floats[TW_F64].epsilon * sqrt((double)length) +
+           2 * floats[tw_wide(sum->type)].epsilon * sqrt((double)tw_min(length, TW_LONGEST_NARROW_SUM));
+}
+
 static bool is_function(tw_op op) {
     return op == TW_OP_POW || (op < TW_OP_CAST && op != TW_OP_DIV && tw_ops[op].typing == TW_MAKES_FLOAT);
 }
@@ -46,6 +54,8 @@ static tolerance tolerance_of(const tw_term *term, const tolerance *by_term, tw_
         t.rounding += product_error(term, math);
     else if (term->op == TW_OP_DECODE) /* its elements may be rounded, or the scale may wait for the sums */
         t.rounding += 2 * floats[term->type].epsilon;
+    else if (term->op == TW_OP_SUM || term->op == TW_OP_MEAN)
+        t.rounding += reduction_error(term);
     else if (term->op == TW_OP_CAST && t.rounding > 0)
         t.flips += floats[term->type].epsilon;
     else if (term->op < TW_OP_CAST)

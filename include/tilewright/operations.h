@@ -55,6 +55,9 @@ typedef enum {
     TW_OP_LITERAL,
     TW_OP_LOAD,
     TW_OP_PRODUCT,
+    TW_OP_SUM, /* these three are the reductions */
+    TW_OP_MEAN,
+    TW_OP_AMAX,
     TW_OP_STORE, /* only in problems */
     TW_OP_VIEW,  /* only in graphs, as are the rest */
     TW_OP_RESHAPE,

@@ -18,7 +18,7 @@ typedef struct tw_offers tw_offers; /* what one solver says about one problem */
 
 /* Problems */
 
-enum { TW_MAX_PRODUCTS = 2, TW_MAX_TENSORS = 48, TW_MAX_NODES = 512 };
+enum { TW_MAX_PRODUCTS = 2, TW_MAX_REDUCTIONS = 6, TW_MAX_TENSORS = 48, TW_MAX_NODES = 512 };
 
 /* Memory, without an address: at run time it starts `offset` elements into buffers[buffer].address. */
 typedef struct {
@@ -113,7 +113,14 @@ typedef struct {
  *
  * Every tensor has a stride for every axis of the problem, so transposes and broadcasts need no flags.
  * The last two axes are rows and columns; any before them are batch. No extent or depth is zero.
- * A load may be at the very address of a store: read each element before writing it, and write it once. */
+ * A load may be at the very address of a store: read each element before writing it, and write it once.
+ *
+ * A problem with `reduced_axes` has no products, and its nodes include reductions. Each combines its argument
+ * over all of those axes, in one wide type, and gives the result at every position along them. The columns
+ * are reduced and the rows are not; any reduced batch axes are the last ones. So a kernel can give each row
+ * of each kept batch to one thread, warp or block, which passes over it once for each reduction that needs
+ * an earlier one, and once more to store. A store with no stride along the reduced axes is of a value that
+ * does not vary along them. If `invariant`, the order of a sum may depend on the reduced extents alone. */
 typedef struct {
     int rank;
     int64_t extents[TW_MAX_RANK], depth;
@@ -122,7 +129,7 @@ typedef struct {
     tw_window window;                     /* all zero, unless `a` is windowed */
     const tw_tensor_info *tensors;
     const tw_node *nodes;
-    uint32_t reduced_axes; /* a bit for each axis that the epilogue reduces: none yet */
+    uint32_t reduced_axes; /* a bit for each axis that the epilogue reduces; a solver must look at this */
     tw_math math;
     bool invariant;
 } tw_problem;

@@ -1,4 +1,4 @@
-/* Gives each product a kernel, and ties to it the elementwise terms that follow from its sums. */
+/* Gives each product and reduction a kernel, and ties to it the elementwise terms that follow from it. */
 #include <string.h>
 
 #include "fuse/cutter.h"
@@ -10,8 +10,11 @@ static void mark_live_terms(tw_cutter *c) {
     for (int i = 0; i < bound->graph->result_count; i++)
         c->notes[bound->results[i]->id].is_live = true;
     for (int id = bound->term_count - 1; id >= 0; id--)
-        for (int i = 0; c->notes[id].is_live && i < bound->terms[id]->arg_count; i++)
-            c->notes[bound->terms[id]->args[i]->id].is_live = true;
+        for (int i = 0; c->notes[id].is_live && i < bound->terms[id]->arg_count; i++) {
+            tw_note *arg = &c->notes[bound->terms[id]->args[i]->id];
+            arg->is_live = true;
+            arg->is_reduced |= tw_is_reduction(bound->terms[id]->op);
+        }
 }
 
 /* Work on constants is over before anything else begins. */
@@ -68,14 +71,86 @@ static tw_status anchor_product(tw_cutter *c, const tw_term *product, int number
     return TW_OK;
 }
 
+/* A kernel can take another reduction over the same axes, of what it has in registers or can read. */
+static bool can_reduce_too(const tw_cutter *c, const tw_draft *draft, const tw_term *reduction) {
+    const tw_term *value = reduction->args[0];
+    const tw_note *note = &c->notes[value->id];
+    const tw_view identity = tw_view_identity(&value->shape);
+    if (draft->reduced_axes != reduction->value.integer || !tw_shape_equal(draft->shape, &value->shape) ||
+        draft->once != reduction->is_constant || draft->reduction_count == TW_MAX_REDUCTIONS)
+        return false;
+    return note->stage < draft->stage ||
+           (note->anchor == draft->stage && tw_view_equal(&note->view, &identity));
+}
+
+static tw_status anchor_reduction(tw_cutter *c, const tw_term *reduction) {
+    tw_note *note = &c->notes[reduction->id];
+    tw_draft *draft = NULL;
+    for (int i = c->draft_count - 1; i >= 0 && !draft && !c->parts_reductions; i--)
+        if (can_reduce_too(c, c->drafts[i], reduction))
+            draft = c->drafts[i];
+    const tw_draft fresh = { &reduction->args[0]->shape, .reduced_axes = (uint32_t)reduction->value.integer,
+                             .stage = c->draft_count, .once = reduction->is_constant };
+    if (!draft)
+        TW_TRY(tw_add_draft(c, fresh, &draft));
+    draft->reduction_count++;
+    note->stage = note->anchor = draft->stage;
+    note->view = tw_view_identity(&reduction->shape);
+    return TW_OK;
+}
+
+/* If a view spreads a value for each row over as many elements as the row has, pairs its new axes with the
+ * reduced ones, and gives its coordinates from the kernel's. */
+static bool spreads_over_rows(const tw_cutter *c, const tw_term *term, tw_view *view) {
+    const tw_term *viewed = term->args[0];
+    const tw_draft *draft = c->drafts[c->notes[viewed->id].anchor];
+    tw_shape unspread = { term->shape.rank };
+    for (int axis = 0; axis < unspread.rank; axis++)
+        unspread.sizes[axis] = 1;
+    for (const tw_coordinate *at = term->view->at; at < term->view->at + viewed->shape.rank; at++)
+        if (at->step)
+            unspread.sizes[at->axis] = term->shape.sizes[at->axis];
+    if (!draft->reduced_axes || !tw_view_invert(term->view, &viewed->shape, &unspread, view) ||
+        tw_shape_elements(&term->shape) != tw_shape_elements(draft->shape))
+        return false;
+    *view = tw_view_compose(view, &c->notes[viewed->id].view);
+    for (int axis = 0, reduced = 0; axis < unspread.rank; axis++) {
+        if (unspread.sizes[axis] == term->shape.sizes[axis])
+            continue;
+        while (reduced < draft->shape->rank && !(draft->reduced_axes >> reduced & 1))
+            reduced++;
+        if (reduced == draft->shape->rank || draft->shape->sizes[reduced] != term->shape.sizes[axis])
+            return false;
+        view->at[axis] = tw_along(reduced++, term->shape.sizes[axis], 1, 0);
+    }
+    return true;
+}
+
 static void anchor_view(tw_cutter *c, const tw_term *term) {
     const tw_term *viewed = term->args[0];
-    tw_view inverse;
-    if (c->notes[viewed->id].anchor != TW_NONE &&
-        tw_view_invert(term->view, &viewed->shape, &term->shape, &inverse)) {
-        c->notes[term->id].anchor = c->notes[viewed->id].anchor;
-        c->notes[term->id].view = tw_view_compose(&inverse, &c->notes[viewed->id].view);
-    }
+    tw_view view;
+    if (c->notes[viewed->id].anchor == TW_NONE)
+        return;
+    if (tw_view_invert(term->view, &viewed->shape, &term->shape, &view))
+        view = tw_view_compose(&view, &c->notes[viewed->id].view);
+    else if (!spreads_over_rows(c, term, &view))
+        return;
+    c->notes[term->id].anchor = c->notes[viewed->id].anchor;
+    c->notes[term->id].view = view;
+}
+
+/* Whether this cut lets the kernel go on to the term. Records it, if so. */
+static bool admit(tw_cutter *c, const tw_draft *draft, const tw_term *term, const tw_fusion *fusions) {
+    if (draft->reduction_count)
+        return !c->parts_reductions;
+    if (c->notes[term->id].is_reduced && term->op == TW_OP_MUL && term->args[0] == term->args[1])
+        return false; /* a norm reads the values anyway, so their squares need no memory */
+    const int number = draft->product_numbers[0];
+    const bool only_rounds = term->op == TW_OP_CAST && term->type == draft->products[0]->type;
+    if (tw_looseness(fusions[number]) == TW_UNFUSED && !only_rounds)
+        return false;
+    c->cut->with_epilogue |= (uint64_t)!only_rounds << number;
+    return true;
 }
 
 /* Only the last kernel that a term needs can compute it, and only if that kernel's part of it is in
@@ -92,12 +167,8 @@ static void anchor_elementwise(tw_cutter *c, const tw_term *term, const tw_fusio
             return;
         view = &arg->view;
     }
-    const int number = draft->product_numbers[0];
-    const bool only_rounds = term->op == TW_OP_CAST && term->type == draft->products[0]->type;
-    if (!view || draft->term_count == MAX_ANCHORED_TERMS ||
-        (tw_looseness(fusions[number]) == TW_UNFUSED && !only_rounds))
+    if (!view || draft->term_count == MAX_ANCHORED_TERMS || !admit(c, draft, term, fusions))
         return;
-    c->cut->with_epilogue |= (uint64_t)!only_rounds << number;
     draft->term_count++;
     note->anchor = note->stage;
     note->view = *view;
@@ -128,6 +199,8 @@ tw_status tw_anchor_terms(tw_cutter *c, const tw_fusion *fusions) {
             note->stage = (int)tw_max(note->stage, stage_of_arg(c, term, i));
         if (term->op == TW_OP_PRODUCT)
             TW_TRY(anchor_product(c, term, products - 1, fusions));
+        else if (tw_is_reduction(term->op))
+            TW_TRY(anchor_reduction(c, term));
         else if (term->op == TW_OP_VIEW)
             anchor_view(c, term);
         else if (tw_is_elementwise(term->op) && note->stage != TW_NONE)

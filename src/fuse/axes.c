@@ -99,9 +99,63 @@ static void simplify_elementwise_axes(tw_problem *p, tw_tensor_info *tensors) {
         add_outer_axis(p, tensors);
 }
 
+/* The tensor with the most elements: a load, if one has as many as any store. */
+static const tw_tensor_info *largest_tensor(const tw_problem *p) {
+    const tw_tensor_info *largest = p->tensors;
+    int64_t most = 0;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
+        if (node->op != TW_OP_LOAD && node->op != TW_OP_STORE)
+            continue;
+        int64_t elements = 1;
+        for (int axis = 0; axis < p->rank; axis++)
+            elements *= p->tensors[node->index].strides[axis] ? p->extents[axis] : 1;
+        if (elements > most)
+            largest = &p->tensors[node->index];
+        most = tw_max(most, elements);
+    }
+    return largest;
+}
+
+static void sort_axes(tw_problem *p, tw_tensor_info *tensors, int first, int end) {
+    const int64_t *strides = largest_tensor(p)->strides;
+    for (int sorted = first + 1; sorted < end; sorted++)
+        for (int axis = sorted; axis > first && tw_abs(strides[axis]) > tw_abs(strides[axis - 1]); axis--)
+            swap_axes(p, tensors, axis, axis - 1);
+}
+
+static void sort_and_merge(tw_problem *p, tw_tensor_info *tensors, int first, int end) {
+    sort_axes(p, tensors, first, end);
+    for (int axis = end - 2; axis >= first; axis--)
+        try_merge(p, tensors, axis);
+}
+
+static void move_axis(tw_problem *p, tw_tensor_info *tensors, int from, int later) {
+    for (int axis = from; axis < later; axis++)
+        swap_axes(p, tensors, axis, axis + 1);
+}
+
+/* The reduced axes set the order of a sum, so invariance leaves them as the program has them. */
+static void simplify_reduction_axes(tw_problem *p, tw_tensor_info *tensors) {
+    int kept = p->rank;
+    for (int axis = p->rank - 1; axis >= 0; axis--)
+        if (p->reduced_axes >> axis & 1)
+            move_axis(p, tensors, axis, --kept);
+    if (!p->invariant)
+        sort_and_merge(p, tensors, kept, p->rank);
+    const int reduced = p->rank - kept;
+    sort_and_merge(p, tensors, 0, kept);
+    if (kept == 0)
+        add_outer_axis(p, tensors);
+    const int rows = p->rank - reduced - 1;
+    move_axis(p, tensors, rows, p->rank - 2);
+    p->reduced_axes = ((1U << (reduced - 1)) - 1) << rows | 1U << (p->rank - 1);
+}
+
 void tw_simplify_axes(tw_problem *p, tw_tensor_info *tensors) {
     if (p->product_count)
         simplify_product_axes(p, tensors);
+    else if (p->reduced_axes)
+        simplify_reduction_axes(p, tensors);
     else
         simplify_elementwise_axes(p, tensors);
 }

@@ -26,8 +26,8 @@ static bool runs_after(const tw_draft *a, const tw_draft *b) {
         return b->once;
     if (a->stage != b->stage)
         return a->stage > b->stage;
-    if (a->product_count != b->product_count)
-        return b->product_count > 0;
+    if (tw_is_anchor(a) != tw_is_anchor(b))
+        return tw_is_anchor(b);
     return a->root_id > b->root_id;
 }
 
@@ -42,13 +42,14 @@ static int last_unwritten(const tw_cutter *c) {
     return last;
 }
 
-static tw_status write_kernels(tw_cutter *c) {
+static tw_status write_kernels(tw_cutter *c, bool *reductions_fit) {
     tw_cut *cut = c->cut;
     for (int next; (next = last_unwritten(c)) != TW_NONE; cut->piece_count++) {
         c->drafts[next]->is_written = true;
         TW_TRY(TW_GROW(c->arena, cut->pieces, cut->piece_count));
         cut->pieces[cut->piece_count].once = c->drafts[next]->once;
         TW_TRY(tw_lower(c, next, &cut->pieces[cut->piece_count].problem));
+        *reductions_fit &= cut->pieces[cut->piece_count].problem || !c->drafts[next]->reduction_count;
     }
     for (int i = 0, j = cut->piece_count - 1; i < j; i++, j--) {
         const tw_piece piece = cut->pieces[i];
@@ -79,9 +80,12 @@ static tw_status list_number_steps(tw_cutter *c) {
     return TW_OK;
 }
 
-tw_status tw_cut_graph(const tw_job *job, const tw_fusion *fusions, tw_cut *cut) {
+static tw_status cut_graph(const tw_job *job, const tw_fusion *fusions, bool parts_reductions, tw_cut *cut,
+                           bool *reductions_fit) {
     const tw_graph *graph = job->bound->graph;
-    tw_cutter c = { .job = job, .arena = job->bound->arena, .cut = cut };
+    tw_cutter c = {
+        .job = job, .arena = job->bound->arena, .cut = cut, .parts_reductions = parts_reductions
+    };
     *cut = (tw_cut){ 0 };
     for (int i = 0; i < graph->input_count + graph->result_count; i++)
         TW_TRY(
@@ -92,6 +96,12 @@ tw_status tw_cut_graph(const tw_job *job, const tw_fusion *fusions, tw_cut *cut)
                                   tw_layout_of(&job->outputs[i]) };
         TW_TRY(tw_deliver(&c, job->bound->results[i], output));
     }
-    TW_TRY(write_kernels(&c));
+    TW_TRY(write_kernels(&c, reductions_fit));
     return list_number_steps(&c);
+}
+
+tw_status tw_cut_graph(const tw_job *job, const tw_fusion *fusions, tw_cut *cut) {
+    bool reductions_fit = true;
+    TW_TRY(cut_graph(job, fusions, false, cut, &reductions_fit));
+    return reductions_fit ? TW_OK : cut_graph(job, fusions, true, cut, &reductions_fit);
 }

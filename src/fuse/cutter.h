@@ -1,5 +1,6 @@
-/* What the steps of a cut share: anchor.c ties terms to products, place.c gives terms memory and the
- * kernels that fill it, lower.c writes a kernel as a problem, and axes.c and window.c simplify its axes. */
+/* What the steps of a cut share: anchor.c ties terms to products and reductions, place.c gives terms memory
+ * and the kernels that fill it, lower.c writes a kernel as a problem, and axes.c and window.c simplify its
+ * axes. */
 #pragma once
 #include "fuse/cut.h"
 
@@ -14,11 +15,12 @@ typedef struct {
     tw_place place;
 } tw_store_order;
 
-/* A kernel before it is written out. Those with products come first in the list, and a kernel's `stage`
- * is the last of them that it is or needs. */
+/* A kernel before it is written out. Those with products or reductions come first in the list, and a kernel's
+ * `stage` is the last of them that it is or needs. */
 typedef struct {
     const tw_shape *shape;
-    int product_count, store_count, term_count;
+    int product_count, reduction_count, store_count, term_count;
+    uint32_t reduced_axes;
     const tw_term *products[TW_MAX_PRODUCTS];
     const tw_term *operands[TW_MAX_PRODUCTS][2]; /* as this cut reads them */
     int product_numbers[TW_MAX_PRODUCTS];        /* among the graph's */
@@ -27,10 +29,10 @@ typedef struct {
     bool once, is_written;
 } tw_draft;
 
-/* A term is anchored to a kernel if it is computed there, from the products' sums, element by element.
+/* A term is anchored to a kernel if it is computed there, from its products or reductions.
  * Any other elementwise term is computed again by each kernel that needs it. */
 typedef struct {
-    bool is_live;
+    bool is_live, is_reduced;
     int stage, anchor; /* kernels, or TW_NONE */
     tw_view view;      /* where anchored: its coordinates, from the kernel's */
     tw_place place;    /* its buffer is TW_NONE until something asks for it in memory */
@@ -45,9 +47,14 @@ typedef struct {
     tw_note *notes; /* by term */
     int draft_count;
     tw_draft **drafts;
+    bool parts_reductions; /* each has a kernel to itself, with no work after it */
 } tw_cutter;
 
-enum { TW_LAST_STAGE = TW_MAX_PROGRAM_PRODUCTS };
+enum { TW_LAST_STAGE = TW_MAX_KERNELS };
+
+static inline bool tw_is_anchor(const tw_draft *draft) {
+    return draft->product_count || draft->reduction_count;
+}
 
 /* Values between kernels stay wide unless they are rounded already. */
 static inline tw_type tw_stored_type(const tw_term *term) {

@@ -8,6 +8,17 @@
  * up would strand a term at each level of the way down, each in a kernel that computes the chain again. */
 enum { BAND = 64 };
 
+/* How large a kernel may be, and how large it may grow by work that another kernel could do instead. */
+typedef struct {
+    int nodes, tensors, optional_nodes, optional_tensors;
+} room;
+
+static const room usual_room = { TW_MAX_NODES, TW_MAX_TENSORS, TW_MAX_NODES / 2,
+                                 TW_MAX_TENSORS - TW_MAX_PRODUCTS };
+/* A solver of reductions needs the rest, for the values that pass between its stages. */
+static const room room_with_reductions = { TW_MAX_NODES * 3 / 4, TW_MAX_TENSORS / 2, TW_MAX_NODES / 4,
+                                           TW_MAX_TENSORS / 3 };
+
 typedef struct {
     const tw_term *term;
     tw_view view;
@@ -18,6 +29,7 @@ typedef struct {
     tw_cutter *cutter;
     const tw_draft *draft;
     int draft_index;
+    room room;
     tw_problem problem;
     tw_tensor_info *tensors;
     tw_node *nodes;
@@ -180,8 +192,8 @@ static bool is_computed_here(const lowering *l, const tw_term *term) {
     const bool converts_input = term->op == TW_OP_CAST && term->args[0]->op == TW_OP_LOAD;
     if (term->is_constant && !l->draft->once && !converts_input)
         return false;
-    return l->problem.node_count + l->owed_nodes + TW_MAX_ARITY <= TW_MAX_NODES / 2 &&
-           l->problem.tensor_count + l->owed_tensors + TW_MAX_ARITY <= TW_MAX_TENSORS - TW_MAX_PRODUCTS;
+    return l->problem.node_count + l->owed_nodes + TW_MAX_ARITY <= l->room.optional_nodes &&
+           l->problem.tensor_count + l->owed_tensors + TW_MAX_ARITY <= l->room.optional_tensors;
 }
 
 static void owe(lowering *l, const tw_term *term, int sign) {
@@ -197,6 +209,8 @@ static tw_status emit_computed(lowering *l, const tw_term *term, const tw_view *
         computed.index = term != l->draft->products[0];
         return add_node(l, computed, node);
     }
+    const tw_view identity = tw_view_identity(l->draft->shape);
+    view = tw_is_reduction(term->op) ? &identity : view;
     l->owed_nodes++;
     for (int i = 0; i < term->arg_count; i++)
         owe(l, term->args[i], +1);
@@ -237,9 +251,10 @@ static tw_status add_epilogue(lowering *l) {
     l->owed_nodes = l->owed_tensors = 2 * draft->store_count;
     for (int i = 0; i < draft->store_count; i++) {
         const tw_store_order *order = &draft->stores[i];
-        const tw_view *view = draft->product_count ? &l->cutter->notes[order->term->id].view : &identity;
+        const tw_note *note = &l->cutter->notes[order->term->id];
+        const tw_view *view = note->anchor == l->draft_index ? &note->view : &identity;
         const tw_term *term = order->term;
-        if (term->op == TW_OP_CAST && term->type == order->place.type && draft->product_count)
+        if (term->op == TW_OP_CAST && term->type == order->place.type && tw_is_anchor(draft))
             term = term->args[0]; /* the store rounds it */
         stores[i] = (tw_node){ TW_OP_STORE, order->place.type };
         l->owed_tensors -= 2;
@@ -255,12 +270,14 @@ static tw_status add_epilogue(lowering *l) {
 tw_status tw_lower(tw_cutter *c, int draft, const tw_problem **problem) {
     lowering l = { .cutter = c, .draft = c->drafts[draft], .draft_index = draft };
     l.problem = (tw_problem){ (int)l.draft->shape->rank, .product_count = l.draft->product_count,
-                              .math = c->job->math, .invariant = c->job->invariant };
+                              .reduced_axes = l.draft->reduced_axes, .math = c->job->math,
+                              .invariant = c->job->invariant };
+    l.room = l.draft->reduction_count ? room_with_reductions : usual_room;
     memcpy(l.problem.extents, l.draft->shape->sizes, sizeof l.problem.extents);
     TW_TRY(add_products(&l));
     TW_TRY(add_epilogue(&l));
     *problem = NULL;
-    if (l.problem.tensor_count > TW_MAX_TENSORS || l.problem.node_count > TW_MAX_NODES)
+    if (l.problem.tensor_count > l.room.tensors || l.problem.node_count > l.room.nodes)
         return TW_OK;
     l.problem.tensors = l.tensors;
     l.problem.nodes = l.nodes;

@@ -21,9 +21,23 @@ static tw_status add_store(tw_cutter *c, tw_draft *draft, const tw_term *term, t
     return TW_OK;
 }
 
+/* The last reductions' kernel, if it can store this output too, as it can the sum that a norm is of. */
+static tw_draft *host_of_output(const tw_cutter *c, const tw_term *term) {
+    tw_draft *last = NULL;
+    for (int i = 0; i < c->draft_count && tw_is_anchor(c->drafts[i]); i++)
+        last = c->drafts[i];
+    const bool suits = last && last->reduction_count && !last->once && !c->parts_reductions &&
+                       c->notes[term->id].stage < last->stage && last->store_count < MAX_STORES &&
+                       tw_shape_equal(last->shape, &term->shape);
+    return suits ? last : NULL;
+}
+
 /* Nothing reads an output, so those of one shape share a kernel at the very end. */
 static tw_status store_elementwise(tw_cutter *c, const tw_term *term, tw_place place) {
-    tw_draft fresh = { &term->shape, .root_id = term->id, .once = is_kept(c, place) }, *draft;
+    tw_draft fresh = { &term->shape, .root_id = term->id, .once = is_kept(c, place) };
+    tw_draft *draft = is_output(c, place) ? host_of_output(c, term) : NULL;
+    if (draft)
+        return add_store(c, draft, term, place);
     fresh.stage = is_output(c, place)                ? TW_LAST_STAGE
                   : term->is_constant && !fresh.once ? TW_NONE
                                                      : c->notes[term->id].stage;
@@ -56,8 +70,8 @@ static bool can_store_argument(const tw_cutter *c, const tw_term *term, tw_place
 
 static bool can_store_from(const tw_draft *draft, const tw_note *note, const tw_place *place) {
     const tw_layout layout = tw_layout_view(&place->layout, &note->view);
-    return draft->store_count < MAX_STORES &&
-           (!draft->products[0]->window || tw_pixels_fold(draft->shape, layout.strides));
+    return draft->store_count < MAX_STORES && (!draft->product_count || !draft->products[0]->window ||
+                                               tw_pixels_fold(draft->shape, layout.strides));
 }
 
 /* A cat within a cat gets its own memory: splitting those too could take exponential time. */

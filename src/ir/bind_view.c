@@ -19,8 +19,7 @@ tw_status tw_integer_of(tw_binder *b, const tw_expr *expr, int64_t *value) {
     return TW_OK;
 }
 
-/* An axis of the tensor that is argument `of`. Negative ones count from the end. */
-static tw_status axis_of(tw_binder *b, const tw_expr *expr, int of, int64_t *axis) {
+tw_status tw_axis_of(tw_binder *b, const tw_expr *expr, int of, int64_t *axis) {
     const int64_t rank = tw_arg(b, of)->shape.rank;
     TW_TRY(tw_integer_of(b, expr, axis));
     if (*axis < -rank || *axis >= rank)
@@ -44,7 +43,7 @@ static tw_status make_size(tw_binder *b, int64_t value, bool is_size, const tw_t
 
 static tw_status bind_size(tw_binder *b, const tw_term **result) {
     int64_t axis;
-    TW_TRY(axis_of(b, b->expr->args[1], 0, &axis));
+    TW_TRY(tw_axis_of(b, b->expr->args[1], 0, &axis));
     return make_size(b, tw_arg(b, 0)->shape.sizes[axis], true, result);
 }
 
@@ -96,7 +95,7 @@ static tw_status bind_permute(tw_binder *b, const tw_term **result) {
     int64_t axes[TW_MAX_RANK] = { 0 };
     bool names_each_once = b->expr->arg_count == rank + 1;
     for (int i = 0; i < rank && names_each_once; i++) {
-        TW_TRY(axis_of(b, b->expr->args[i + 1], 0, &axes[i]));
+        TW_TRY(tw_axis_of(b, b->expr->args[i + 1], 0, &axes[i]));
         for (int earlier = 0; earlier < i; earlier++)
             names_each_once &= axes[earlier] != axes[i];
     }
@@ -203,7 +202,7 @@ static tw_status bind_reshape(tw_binder *b, const tw_term **result) {
 
 static tw_status bind_cat(tw_binder *b, const tw_term **result) {
     tw_term cat = { TW_OP_CAT, tw_arg(b, 1)->type, tw_arg(b, 1)->shape, b->expr->arg_count - 1 };
-    TW_TRY(axis_of(b, b->expr->args[0], 1, &cat.value.integer));
+    TW_TRY(tw_axis_of(b, b->expr->args[0], 1, &cat.value.integer));
     const int64_t axis = cat.value.integer;
     for (int i = 2; i <= cat.arg_count; i++) {
         const tw_term *piece = tw_arg(b, i);

@@ -25,8 +25,11 @@ tw_arg_name tw_name_arg(const tw_binder *binder, int index);
 
 /* An axis, index or size. One that is clipped is still out of range, and is refused without overflowing. */
 tw_status tw_integer_of(tw_binder *binder, const tw_expr *expr, int64_t *value);
+/* An axis of the tensor that is argument `of`. Negative ones count from the end. */
+tw_status tw_axis_of(tw_binder *binder, const tw_expr *expr, int of, int64_t *axis);
 
 tw_status tw_bind_convolution(tw_binder *binder, const tw_term **result);
+tw_status tw_bind_reduction(tw_binder *binder, const tw_term **result);
 
 /* Binds a size, a floor division, a transpose, an index, a permute, a reshape or a cat. */
 tw_status tw_bind_view(tw_binder *binder, const tw_term **result);

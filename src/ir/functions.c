@@ -11,12 +11,17 @@ static const char *const definitions[] = {
     "hardswish(x) = x * hardsigmoid(x)",
     "clamp(x, min=None, max=None) = minimum(maximum(x, min), max)",
     "rsqrt(x) = 1 / sqrt(x)",
+    ("softmax(x, axis=-1) = exp(x - amax(x, axis, True)) *"
+     " (1 / sum(exp(x - amax(x, axis, True)), axis, True))"),
+    "rms_norm(x, weight=None, eps) = x * rsqrt(mean(x ** 2.0, -1, True) + eps) * weight",
+    "layer_norm(x, weight=None, bias=None, eps=1e-5) = rms_norm(x - mean(x, -1, True), weight, eps) + bias",
 };
 
 /* Functions that are expressions of their own kind. */
 static const struct {
     const char *signature;
     tw_expr_kind kind;
+    tw_op op;
 } built_ins[] = {
     { "cat(tensors, axis=0)", TW_EXPR_CAT },
     { "unpack_i4(q)", TW_EXPR_UNPACK_I4 },
@@ -25,16 +30,16 @@ static const struct {
     { "conv1d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV1D },
     { "conv2d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV2D },
     { "conv3d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV3D },
-};
-
-static const char *const not_yet[] = {
-    "grouped_matmul", "sum", "mean", "amax", "softmax", "layer_norm", "rms_norm",
+    { "sum(x, axis=None, keepdims=False)", TW_EXPR_REDUCE, TW_OP_SUM },
+    { "mean(x, axis=None, keepdims=False)", TW_EXPR_REDUCE, TW_OP_MEAN },
+    { "amax(x, axis=None, keepdims=False)", TW_EXPR_REDUCE, TW_OP_AMAX },
 };
 
 enum { MAX_ARGUMENTS = 8 };
 
 typedef struct {
     tw_token function;
+    bool is_defined; /* in the notation, where None leaves out what it is applied to */
     int count;
     tw_variable arguments[MAX_ARGUMENTS]; /* positional ones have empty names */
 } call;
@@ -90,15 +95,19 @@ static tw_status apply_primitive(tw_parser *p, const call *c, tw_op op, tw_type 
     return tw_add_expr(p, expr, result);
 }
 
-/* Removes and returns the argument for a parameter, or NULL. PyTorch's `dim` is our `axis`. */
+/* PyTorch's spellings serve too. */
+static bool names_parameter(const tw_token *name, const tw_token *parameter) {
+    return tw_tokens_equal(name, parameter) || (tw_token_is(name, "dim") && tw_token_is(parameter, "axis")) ||
+           (tw_token_is(name, "keepdim") && tw_token_is(parameter, "keepdims"));
+}
+
+/* Removes and returns the argument for a parameter, or NULL. */
 static const tw_expr *take_argument(call *c, int place, const tw_token *parameter) {
     for (int i = 0; i < c->count; i++) {
         tw_variable *argument = &c->arguments[i];
         const tw_token *name = &argument->name;
         const tw_expr *value = argument->value;
-        if (name->length == 0 ? i == place
-                              : tw_tokens_equal(name, parameter) ||
-                                    (tw_token_is(name, "dim") && tw_token_is(parameter, "axis"))) {
+        if (name->length == 0 ? i == place : names_parameter(name, parameter)) {
             argument->value = NULL;
             return value;
         }
@@ -120,6 +129,8 @@ static tw_status bind_parameters(tw_parser *definition, call *c) {
         }
         if (!given && !usual)
             return CALL_ERROR(definition, c, "needs its argument '%.*s'", name.length, name.text);
+        if (c->is_defined && given && given->kind == TW_EXPR_NONE && !(usual && usual->kind == TW_EXPR_NONE))
+            return CALL_ERROR(definition, c, "needs a value for '%.*s', not None", name.length, name.text);
         TW_TRY(tw_define(definition, &name, given ? given : usual));
         TW_TRY(tw_parse_separator(definition, &open));
     }
@@ -149,15 +160,14 @@ static tw_status apply_cat(tw_parser *definition, const call *c, const tw_expr *
     return tw_add_expr(definition, expr, result);
 }
 
-static tw_status apply_built_in(tw_parser *definition, const call *c, tw_expr_kind kind,
-                                const tw_expr **result) {
-    if (kind == TW_EXPR_CAT)
+static tw_status apply_built_in(tw_parser *definition, const call *c, tw_expr expr, const tw_expr **result) {
+    if (expr.kind == TW_EXPR_CAT)
         return apply_cat(definition, c, result);
     const tw_expr *args[MAX_ARGUMENTS];
     for (int i = 0; i < definition->variable_count; i++)
         args[i] = definition->variables[i].value;
-    const tw_expr expr = { kind, .position = c->function.position, .arg_count = definition->variable_count,
-                           .args = args };
+    expr.arg_count = definition->variable_count;
+    expr.args = args;
     return tw_add_expr(definition, expr, result);
 }
 
@@ -189,6 +199,7 @@ tw_status tw_parse_call(tw_parser *p, const tw_token *name, const tw_expr **resu
     tw_parser definition;
     for (int i = 0; i < TW_COUNT(definitions); i++)
         if (is_named_in(definitions[i], name)) {
+            c.is_defined = true;
             TW_TRY(enter_definition(p, &c, definitions[i], &definition));
             TW_TRY(tw_advance(&definition));
             return tw_parse_expression(&definition, result);
@@ -196,11 +207,11 @@ tw_status tw_parse_call(tw_parser *p, const tw_token *name, const tw_expr **resu
     for (int i = 0; i < TW_COUNT(built_ins); i++)
         if (is_named_in(built_ins[i].signature, name)) {
             TW_TRY(enter_definition(p, &c, built_ins[i].signature, &definition));
-            return apply_built_in(&definition, &c, built_ins[i].kind, result);
+            const tw_expr expr = { built_ins[i].kind, .position = name->position,
+                                   .is_implied = p->call != NULL, .op = built_ins[i].op };
+            return apply_built_in(&definition, &c, expr, result);
         }
-    for (int i = 0; i < TW_COUNT(not_yet); i++)
-        if (tw_token_is(name, not_yet[i]))
-            return TW_FAIL_AT(TW_UNSUPPORTED, p->graph, name->position, "%s is not supported yet",
-                              not_yet[i]);
+    if (tw_token_is(name, "grouped_matmul"))
+        return TW_FAIL_AT(TW_UNSUPPORTED, p->graph, name->position, "grouped_matmul is not supported yet");
     return TW_SYNTAX_ERROR(p, *name, "unknown function '%.*s'", name->length, name->text);
 }

@@ -24,8 +24,9 @@ typedef enum {
     TW_EXPR_CONV1D,  /* x, w, bias, stride, padding, dilation, groups */
     TW_EXPR_CONV2D,
     TW_EXPR_CONV3D,
-    TW_EXPR_TUPLE, /* this and the rest are not values, only parts of other expressions */
-    TW_EXPR_SLICE, /* start, stop, step */
+    TW_EXPR_REDUCE, /* x, axis, keepdims */
+    TW_EXPR_TUPLE,  /* this and the rest are not values, only parts of other expressions */
+    TW_EXPR_SLICE,  /* start, stop, step */
     TW_EXPR_NONE,
     TW_EXPR_ELLIPSIS,
     TW_EXPR_SAME /* the padding "same" */
@@ -37,7 +38,8 @@ struct tw_expr {
     tw_expr_kind origin; /* the kind of all that it rearranges, if that is one kind; otherwise its own */
     int id, position;    /* its place in the graph, and in the text */
     bool is_static;      /* made of literals and sizes alone */
-    tw_op op;            /* APPLY */
+    bool is_implied;     /* a REDUCE in a function's definition, as softmax's amax is */
+    tw_op op;            /* APPLY and REDUCE */
     tw_type type;        /* LITERAL, and a cast */
     tw_value value;      /* LITERAL */
     int input;           /* INPUT */
@@ -64,7 +66,7 @@ typedef struct {
     tw_arena arena;
     const char *text;
     int expr_count, input_count, result_count;
-    bool has_products, has_convolutions;
+    bool has_products, has_convolutions, has_reductions;
     const tw_expr **exprs; /* arguments come before their users */
     const char *input_names[TW_MAX_INPUTS];
     const tw_expr *results[TW_MAX_OUTPUTS];

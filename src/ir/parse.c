@@ -31,6 +31,7 @@ static int value_count(const tw_expr *expr) {
     if (tw_is_convolution(expr->kind))
         return expr->args[2]->kind == TW_EXPR_NONE ? 2 : 3;
     switch (expr->kind) {
+    case TW_EXPR_REDUCE:
     case TW_EXPR_INDEX: return 1;
     case TW_EXPR_DEQUANT: return 3;
     default: return expr->kind < TW_EXPR_TUPLE ? expr->arg_count : 0;
@@ -59,6 +60,7 @@ tw_status tw_add_expr(tw_parser *p, tw_expr expr, const tw_expr **result) {
     }
     graph->has_convolutions |= tw_is_convolution(expr.kind);
     graph->has_products |= expr.kind == TW_EXPR_MATMUL || graph->has_convolutions;
+    graph->has_reductions |= expr.kind == TW_EXPR_REDUCE;
     expr.origin = origin_of(&expr);
     expr.id = graph->expr_count;
     expr.args = tw_arena_copy(&graph->arena, expr.args, (size_t)expr.arg_count * sizeof *expr.args);
@@ -317,7 +319,8 @@ static tw_status parse_operators(tw_parser *p, precedence loosest, const tw_expr
         args[next->mirrored] = *result;
         TW_TRY(tw_advance(p));
         TW_TRY(parse_operators(p, next->binds == POWER ? PREFIX : next->binds + 1, &args[!next->mirrored]));
-        TW_TRY(tw_add_expr(p, expr, result));
+        if (!p->call || args[!next->mirrored]->kind != TW_EXPR_NONE) /* a weight or a bias may be left out */
+            TW_TRY(tw_add_expr(p, expr, result));
     }
     p->nesting--;
     return TW_OK;

@@ -23,7 +23,7 @@ static tw_digest digest_of(const tw_term *term) {
 
 static void derive(const tw_bound *bound, tw_term *term) {
     const bool is_load = term->op == TW_OP_LOAD;
-    const bool computes = term->op < TW_OP_CAST || term->op == TW_OP_PRODUCT;
+    const bool computes = term->op < TW_OP_CAST || term->op == TW_OP_PRODUCT || tw_is_reduction(term->op);
     term->id = bound->term_count;
     term->is_number = is_load ? term->is_weak : tw_is_elementwise(term->op) || term->op == TW_OP_LITERAL;
     term->is_constant = is_load ? bound->constant_mask >> term->value.integer & 1 : !term->is_size;

@@ -28,7 +28,7 @@ struct tw_term {
     tw_shape shape;
     int arg_count;
     const tw_term **args; /* a product's are batch x M x K and batch x K x N, or broadcast to that */
-    tw_value value;       /* a literal's value, a load's input, or the axis of a cat */
+    tw_value value; /* a literal's value, a load's input, a cat's axis, or a bit for each reduced axis */
     const tw_view *view;
     const tw_coding *coding;
     const tw_window *window; /* of a product that is a convolution, whose arguments are x and w; no strides */

@@ -5,6 +5,11 @@
 #include "ir/tensor.h"
 
 void tw_describe_sizes(tw_text *text, const tw_problem *p) {
+    if (p->reduced_axes) {
+        tw_text_printf(text, "reduction %" PRId64 "x%" PRId64,
+                       tw_batches(p) / tw_reduced_batches(p) * tw_rows(p), tw_reduced_length(p));
+        return;
+    }
     if (tw_batches(p) > 1)
         tw_text_printf(text, "%" PRId64 " of ", tw_batches(p));
     tw_text_printf(text, "%s %" PRId64 "x%" PRId64,

@@ -111,13 +111,16 @@ static tw_status solve_children(const selector *s, const tw_choice *choice, tw_o
     return TW_OK;
 }
 
-/* A list that names a product's solver need not also name one for the elementwise work around it. */
+/* A list that names the solver of a product or a reduction need not also name one for the lesser work. */
 static int place_in_list(const selector *s, const tw_choice *choice, int solver,
                          const tw_candidate *candidate) {
     const tw_filter *filter = &s->program->filter;
     const int place = tw_filter_place(filter, solver, candidate, s->wanted != NULL);
-    const bool is_incidental = choice->problem->product_count == 0 && s->job->bound->graph->has_products &&
-                               tw_is_own(&filter->solvers[solver]);
+    const tw_graph *graph = s->job->bound->graph;
+    const bool has_greater_work =
+        graph->has_products || (graph->has_reductions && !choice->problem->reduced_axes);
+    const bool is_incidental =
+        choice->problem->product_count == 0 && has_greater_work && tw_is_own(&filter->solvers[solver]);
     return place == TW_NONE && is_incidental ? filter->pattern_count : place;
 }
 

@@ -17,6 +17,20 @@ int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch) {
     return offset + batch * p->tensors[tensor].strides[0];
 }
 
+int64_t tw_reduced_batches(const tw_problem *p) {
+    int64_t batches = 1;
+    for (int axis = 0; axis < p->rank - 2; axis++)
+        batches *= p->reduced_axes >> axis & 1 ? p->extents[axis] : 1;
+    return batches;
+}
+
+bool tw_varies_along_reduced(const tw_problem *p, int tensor) {
+    for (int axis = 0; axis < p->rank; axis++)
+        if (p->reduced_axes >> axis & 1 && p->tensors[tensor].strides[axis])
+            return true;
+    return false;
+}
+
 tw_type tw_sum_type(const tw_problem *p) { return tw_wide(tw_operand_type(p, &p->products[0].a)); }
 
 double tw_problem_flops(const tw_problem *p) {

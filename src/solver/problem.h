@@ -19,6 +19,12 @@ static inline int64_t tw_column_stride(const tw_problem *p, int tensor) {
 /* In elements, for the batch with this row-major index. */
 int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch);
 
+/* Of a problem with reductions: how many batches each of them spans, which are neighbours in that order. */
+int64_t tw_reduced_batches(const tw_problem *p);
+/* How many values each reduction combines into one. */
+static inline int64_t tw_reduced_length(const tw_problem *p) { return tw_reduced_batches(p) * tw_columns(p); }
+bool tw_varies_along_reduced(const tw_problem *p, int tensor);
+
 static inline char *tw_address(const tw_tensor_info *tensor, const tw_value *buffers) {
     return (char *)buffers[tensor->buffer].address + tensor->offset * tw_type_size(tensor->type);
 }

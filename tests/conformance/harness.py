@@ -104,6 +104,19 @@ def check_each_candidate(call, *, solver="own", share=slice(None), may_spill=Fal
     return solvers
 
 
+def check_every_kernel_candidate(call, **options):
+    """Forces each candidate of each kernel that has no product. Returns their names."""
+    kernels = [kernel for kernel in call.kernels(**options) if not kernel["products"]]
+    names = {candidate["name"] for kernel in kernels for candidate in kernel["candidates"]}
+    for name in sorted(names):
+        try:
+            call.run(call.compile(solver=f"{name},own", **options))
+        except AssertionError as error:
+            error.add_note(f"with solver={name}")
+            raise
+    return names
+
+
 @contextmanager
 def counting():
     """Yields a dict that, after the block, holds how much each of tw.stats() grew in it."""

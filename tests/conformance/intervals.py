@@ -13,6 +13,7 @@ import numpy as np
 from .formats import FLOATS, INTEGERS, convert, ulp
 
 FUNCTION_ULPS = 4
+LONGEST_NARROW_SUM = 128
 
 
 class Range(NamedTuple):
@@ -126,3 +127,13 @@ def float_product(a, b, dtype):
     bounds = Range(centre, centre).widened(slack).map(lambda end: convert(end, dtype))
     has_doubts = a.is_spread().any() or b.is_spread().any()
     return bounds.or_anything(~(largest < form.largest) & (has_doubts | np.isfinite(largest)), dtype)
+
+
+def float_sum(x, add_up, dtype):
+    """A reduction sums short runs in `dtype`, and their sums in f64. `add_up` sums an array's axes."""
+    form, terms = FLOATS[dtype], add_up(np.ones(x.low.shape))
+    centre, largest = np.asarray(add_up(x.middle())), add_up(np.abs(x.middle()) + x.radius())
+    rounding = largest * (np.minimum(terms, LONGEST_NARROW_SUM) * 2.0**-form.fraction_bits + terms * 2.0**-52)
+    is_exact = is_whole(x) & (largest <= 2.0 ** (form.fraction_bits + 1))
+    slack = np.where(is_exact | ~np.isfinite(centre), 0, add_up(x.radius()) + rounding)
+    return Range(centre, centre).widened(slack).or_anything(add_up(x.is_unbounded()) > 0, dtype)

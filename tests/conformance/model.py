@@ -301,6 +301,41 @@ def cat(tensors, axis=0):
     return Value(dtype, bounds, used_function=any_function(tensors), is_dequantised=is_dequantised)
 
 
+def total(x, axis=None, keepdims=False, *, averages=False):
+    add_up = partial(np.sum, axis=axis, keepdims=keepdims)
+    dtype = promote([x]) if x.dtype in FLOATS else "f32" if averages else "i64"
+    if dtype == "i64":
+        return Value(dtype, x.bounds.map(add_up))
+    bounds = intervals.float_sum(widened(x, dtype), add_up, wide(dtype))
+    count = add_up(np.ones(x.shape)) if averages else 1
+    bounds = bounds.map(lambda end: convert(end / count, wide(dtype)))
+    return Value(dtype, bounds, used_function=x.used_function)
+
+
+def amax(x, axis=None, keepdims=False):
+    lowest = -np.inf if x.dtype in FLOATS else np.iinfo(np.int64).min
+    return x.moved(partial(np.max, axis=axis, keepdims=keepdims, initial=lowest))
+
+
+mean = partial(total, averages=True)
+
+
+def softmax(x, axis=-1):
+    powers = FUNCTIONS["exp"](x - amax(x, axis, True))
+    return powers / total(powers, axis, True)
+
+
+def rms_norm(x, weight, eps):
+    x = x if x.dtype in FLOATS else cast("f32", x)
+    normalised = x * FUNCTIONS["rsqrt"](mean(x * x, -1, True) + eps)
+    return normalised if weight is None else normalised * weight
+
+
+def layer_norm(x, weight=None, bias=None, eps=1e-5):
+    normalised = rms_norm(x - mean(x, -1, True), weight, eps)
+    return normalised if bias is None else normalised + bias
+
+
 def clamp(x, min=None, max=None):
     x = x if min is None else arithmetic(np.maximum, x, min)
     return x if max is None else arithmetic(np.minimum, x, max)
@@ -321,6 +356,12 @@ FUNCTIONS = {
     "clamp": clamp,
     "where": where,
     "cat": cat,
+    "sum": total,
+    "mean": mean,
+    "amax": amax,
+    "softmax": softmax,
+    "rms_norm": rms_norm,
+    "layer_norm": layer_norm,
     "unpack_i4": partial(unpack, lowest=-8),
     "unpack_u4": partial(unpack, lowest=0),
     "dequant": dequant,

@@ -51,6 +51,9 @@ SYNTAX_ERRORS = [
     ("a[‸'same']", "found a string"),
     ("conv1d(t, u, ‸(1, 2))", "found a tuple"),
     ("a + ‸None", "found None"),
+    ("‸rms_norm(a, a)", "needs its argument 'eps'"),
+    ("‸layer_norm(a, eps=None)", "needs a value for 'eps', not None"),
+    ("sum(‸(a, b), 0)", "found a tuple"),
 ]
 BINDING_ERRORS = [
     ("a ‸@ b", ValueError, r"a \(f32 4x6\) by b \(f32 5x3\): the inner sizes, 6 and 5"),
@@ -111,8 +114,16 @@ BINDING_ERRORS = [
     ("q ‸@ dequant(q, h)", TypeError, "one numeric type"),
     ("dequant(q, h) ‸@ dequant(q, 0.5)", TypeError, r"f16 6x6\) and a value \(f32 6x6"),
     ("a ‸@ f16(dequant(q, h))", TypeError, "one numeric type"),
+    ("‸sum(a, 2)", IndexError, r"a \(f32 4x6\) has no axis 2"),
+    ("‸softmax(a[0, 0])", IndexError, "has no axis -1"),
+    ("‸mean(t, (0, -3))", ValueError, "axis 0 of t .* is named twice"),
+    ("‸sum(a, ())", ValueError, "tuple of axes is empty"),
+    ("‸sum(a, n)", TypeError, "made of literals"),
+    ("‸sum(a, 0, 1)", TypeError, "keepdims is True or False"),
+    ("‸amax(a[:0], 0)", ValueError, "axis 0 of .* is empty"),
+    ("‸layer_norm(a, i, i)", ValueError, r"4x6\) and i \(i32 3\) do not broadcast"),
 ]
-NOT_YET = """grouped_matmul sum mean amax softmax layer_norm rms_norm"""
+NOT_YET = """grouped_matmul"""
 
 
 def run(text):

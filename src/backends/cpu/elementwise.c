@@ -91,8 +91,8 @@ tw_candidate tw_elementwise_candidate(const tw_problem *p, const tw_target *targ
 
 static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
                     tw_offers *offers) {
-    if (p->product_count > 0) {
-        tw_object(offers, "takes no products");
+    if (p->product_count > 0 || p->reduced_axes) {
+        tw_object(offers, p->reduced_axes ? "takes no reductions" : "takes no products");
         return;
     }
     const tw_candidate alone = tw_elementwise_candidate(p, target, 1);

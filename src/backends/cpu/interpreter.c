@@ -37,16 +37,7 @@ void tw_interpreter_enter_block(tw_interpreter *self, int64_t row, int64_t colum
 
 void tw_interpret(const tw_interpreter *self, int first, tw_block_size size) {
     const tw_epilogue *e = self->epilogue;
-    tw_pass pass;
-    pass.columns = size.columns;
     for (const tw_instruction *step = e->instructions + first; step < e->instructions + e->instruction_count;
-         step++) {
-        pass.rows = step->out.row_stride ? size.rows : 1;
-        pass.from = step->from;
-        pass.to = step->to;
-        pass.out = tw_block_at(self, &step->out);
-        for (int i = 0; i < step->arity; i++)
-            pass.in[i] = tw_block_at(self, &step->in[i]);
-        step->loop(&pass);
-    }
+         step++)
+        tw_interpret_step(self, step, size);
 }

@@ -21,5 +21,18 @@ static inline tw_block tw_block_at(const tw_interpreter *self, const tw_spot *sp
     return (tw_block){ self->origins[spot->origin] + spot->offset, spot->row_stride, spot->column_stride };
 }
 
+static inline void tw_interpret_step(const tw_interpreter *self, const tw_instruction *step,
+                                     tw_block_size size) {
+    tw_pass pass;
+    pass.rows = step->out.row_stride ? size.rows : 1;
+    pass.columns = size.columns;
+    pass.from = step->from;
+    pass.to = step->to;
+    pass.out = tw_block_at(self, &step->out);
+    for (int i = 0; i < step->arity; i++)
+        pass.in[i] = tw_block_at(self, &step->in[i]);
+    step->loop(&pass);
+}
+
 /* Runs the instructions from `first` on, which compute and store the current block. */
 void tw_interpret(const tw_interpreter *self, int first, tw_block_size size);

@@ -1,5 +1,6 @@
 /* What an instruction set provides: the few loops that all of the CPU's work is made of. */
 #pragma once
+#include "backends/cpu/chain.h"
 #include "backends/cpu/form.h"
 #include "ir/op.h"
 
@@ -112,6 +113,14 @@ typedef struct {
     tw_finish finish;
 } tw_stencil;
 
+/* For reductions of f32. A fold has a total for each column, side by side in `out`. It adds the elements of
+ * in[0], or their products with those of in[1], to f64 totals; or it raises f32 totals to them. */
+typedef struct {
+    tw_loop *sum_columns[2]; /* by the number of arguments, less one */
+    tw_loop *amax_columns;
+    void (*chain)(const tw_chain *);
+} tw_reducing_loops;
+
 /* A NULL loop leaves the work to a scalar one in loop.c. */
 typedef struct {
     tw_small_strip *small[2][TW_SMALL_ROWS + 1]; /* by is_f64, and the number of rows */
@@ -123,6 +132,7 @@ typedef struct {
     /* Between a narrow type in memory and its wide form. Narrowing rounds and saturates as tw_cast does. */
     tw_loop *widen[TW_TYPE_COUNT], *narrow[TW_TYPE_COUNT];
     void (*depthwise)(const tw_stencil *);
+    tw_reducing_loops reducing;
 } tw_loops;
 
 static inline char *tw_element(tw_block block, int64_t row, int64_t column) {

@@ -68,6 +68,10 @@ static void propose_elementwise(const tw_solver *solver, const tw_problem *p, co
         tw_object(offers, "there is a product");
         return;
     }
+    if (p->reduced_axes) {
+        tw_object(offers, "takes no reductions");
+        return;
+    }
     int width = 8;
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->op == TW_OP_STORE) {

@@ -186,9 +186,66 @@ static void compute_share(void *argument, int thread) {
     }
 }
 
+/* Reductions. The values that one combines are a row, even where they span several batches. */
+
+static int64_t count_rows(const tw_problem *p) { return tw_batches(p) / tw_reduced_batches(p) * tw_rows(p); }
+
+static position position_in_row(const tw_problem *p, int64_t row, int64_t k) {
+    return (position){ row / tw_rows(p) * tw_reduced_batches(p) + k / tw_columns(p), row % tw_rows(p),
+                       k % tw_columns(p) };
+}
+
+/* Evaluates the nodes before `end`, given the reductions among them. What a row stores once, it stores last.
+ */
+static void evaluate_in_row(const job *j, int end, tw_value *values, int64_t row, int64_t k) {
+    const tw_problem *p = j->problem;
+    const position at = position_in_row(p, row, k);
+    for (const tw_node *node = p->nodes; node < p->nodes + end; node++) {
+        const bool waits = node->op == TW_OP_STORE && !tw_varies_along_reduced(p, node->index) &&
+                           k + 1 < tw_reduced_length(p);
+        if (!tw_is_reduction(node->op) && !waits)
+            values[node - p->nodes] = evaluate(j, node, values, at);
+    }
+}
+
+static tw_value reduce(const job *j, const tw_node *node, tw_value *values, int64_t row) {
+    const int64_t length = tw_reduced_length(j->problem);
+    const tw_type type = tw_wide(node->type);
+    const tw_op op = node->op == TW_OP_AMAX ? TW_OP_MAXIMUM : TW_OP_ADD;
+    tw_value total = { 0 };
+    long double real = 0;
+    for (int64_t k = 0; k < length; k++) {
+        evaluate_in_row(j, node->args[0] + 1, values, row, k);
+        const tw_value value = values[node->args[0]];
+        if (op == TW_OP_ADD && tw_is_float(type))
+            real += value.real;
+        else
+            total = k ? tw_evaluate(op, type, type, (tw_value[TW_MAX_ARITY]){ total, value }) : value;
+    }
+    if (op != TW_OP_ADD || !tw_is_float(type))
+        return total;
+    total.real = (double)(node->op == TW_OP_MEAN ? real / (long double)length : real);
+    return tw_cast(total, TW_F64, type);
+}
+
+static void reduce_share(void *argument, int thread) {
+    const job *j = argument;
+    const tw_problem *p = j->problem;
+    const int64_t rows = count_rows(p), share = tw_ceil_div(rows, j->threads);
+    tw_value values[TW_MAX_NODES] = { 0 };
+    for (int64_t row = thread * share; row < tw_min(rows, (thread + 1) * share); row++) {
+        for (int i = 0; i < p->node_count; i++)
+            if (tw_is_reduction(p->nodes[i].op))
+                values[i] = reduce(j, &p->nodes[i], values, row);
+        for (int64_t k = 0; k < tw_reduced_length(p); k++)
+            evaluate_in_row(j, p->node_count, values, row, k);
+    }
+}
+
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
     const reference_kernel *self = (const reference_kernel *)kernel;
-    tw_parallel_for(context, self->threads, compute_share, &(job){ self->problem, buffers, self->threads });
+    tw_parallel_for(context, self->threads, self->problem->reduced_axes ? reduce_share : compute_share,
+                    &(job){ self->problem, buffers, self->threads });
     return TW_OK;
 }
 
@@ -200,8 +257,11 @@ static void free_kernel(tw_kernel *kernel) {
 static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
                     tw_offers *offers) {
     const double elements = (double)(tw_batches(p) * tw_rows(p) * tw_columns(p));
+    int passes = 1;
+    for (int i = 0; i < p->node_count; i++)
+        passes += tw_is_reduction(p->nodes[i].op);
     const double sums = tw_problem_flops(p) / 2 * SECONDS_PER_TERM,
-                 nodes = elements * p->node_count * SECONDS_PER_NODE;
+                 nodes = elements * passes * p->node_count * SECONDS_PER_NODE;
     const double worthwhile = 1 + (sums + nodes) / SECONDS_PER_THREAD;
     const int threads = worthwhile < target->cores ? (int)worthwhile : target->cores;
     tw_offer(offers, &(tw_candidate){ p,

@@ -32,16 +32,36 @@ INLINE floats round_to_even(floats x) {
     return choose(size < 0x1p23F, with_sign_of(x, size + 0x1p23F - 0x1p23F), x);
 }
 
-/* e^x = 2^n e^r, with |r| <= ln(2) / 2. Scaling in two halves reaches the subnormals and infinity. */
-INLINE floats exponential(floats x) {
+#define FOR_EACH_VECTOR(count) UNROLL for (int64_t i = 0; i < (count); i++)
+
+/* e^x = 2^n e^r, with |r| <= ln(2) / 2. Scaling in two halves reaches the subnormals and infinity. This takes
+ * up to four vectors through each step together. */
+INLINE void exponentials(floats *x, int count) {
     static const float series[] = {
         1, 1, 0.49999994F, 0.16666521F, 0.041668262F, 0.008368672F, 0.0013820966F
     };
-    x = lesser(splat(89), greater(splat(-104), x));
-    const floats shifted = multiply_add(x, splat(LOG2_E), splat(ROUNDER)), whole = shifted - ROUNDER;
-    const floats r = multiply_add(whole, splat(-LN2_LOW), multiply_add(whole, splat(-LN2_HIGH), x));
-    const ints n = (ints)((words)shifted - (words)splat(ROUNDER)), half = n >> 1;
-    return POLYNOMIAL(r, series) * power_of_two(half) * power_of_two(n - half);
+    const float rounder = ROUNDER + 2 * EXPONENT_BIAS; /* each half of n then has its bias */
+    floats shifted[4], r[4];
+    FOR_EACH_VECTOR(count) {
+        const floats clamped = lesser(splat(89), greater(splat(-104), x[i]));
+        shifted[i] = multiply_add(clamped, splat(LOG2_E), splat(rounder));
+        const floats whole = shifted[i] - rounder;
+        r[i] = multiply_add(whole, splat(-LN2_LOW), multiply_add(whole, splat(-LN2_HIGH), clamped));
+        x[i] = splat(series[TW_COUNT(series) - 1]);
+    }
+    UNROLL
+    for (int term = TW_COUNT(series) - 2; term >= 0; term--) {
+        FOR_EACH_VECTOR(count) x[i] = multiply_add(x[i], r[i], splat(series[term]));
+    }
+    FOR_EACH_VECTOR(count) {
+        const words n = (words)shifted[i], half = n >> 1;
+        x[i] = x[i] * (floats)(half << FRACTION_BITS) * (floats)((n - half) << FRACTION_BITS);
+    }
+}
+
+INLINE floats exponential(floats x) {
+    exponentials(&x, 1);
+    return x;
 }
 
 /* 2^x for x <= 0, within 2e-7 of itself. Below the normal numbers it is zero. */

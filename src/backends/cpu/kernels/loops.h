@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/depthwise.h"
+#include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/kernels/small.h"
 
 /* The arguments are x, y and z as floats, i and j as signed integers, and u and v as unsigned ones. */
@@ -146,4 +147,5 @@ const tw_loops LOOPS = {
     .widen = { NARROW_TYPES(LIST_WIDENING) },
     .narrow = { NARROW_TYPES(LIST_NARROWING) },
     .depthwise = depthwise,
+    .reducing = REDUCING_LOOPS,
 };
