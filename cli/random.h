@@ -12,3 +12,5 @@ double random_fraction(generator *g);
 
 /* Floats are normal, with this standard deviation. Integers are uniform over their whole range. */
 void fill_randomly(const tw_tensor *tensor, double deviation, generator *g);
+/* Uniform from 0 to one less than `entries`. */
+void fill_with_indices(const tw_tensor *tensor, int64_t entries, generator *g);

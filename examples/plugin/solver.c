@@ -20,8 +20,8 @@ static void propose(const tw_solver *solver, const tw_problem *p, const tw_targe
                     tw_offers *offers) {
     if (p->rank > 2 || p->product_count > 1) {
         host->object(offers, "takes no batches, and one product at a time");
-    } else if (p->reduced_axes) {
-        host->object(offers, "takes no reductions");
+    } else if (p->reduced_axes || p->has_lookups) {
+        host->object(offers, "takes no reductions or lookups");
     } else if (p->product_count &&
                !(is_plain_f32(p, &p->products[0].a) && is_plain_f32(p, &p->products[0].b))) {
         host->object(offers, "takes only plain f32 operands");

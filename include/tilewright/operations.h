@@ -54,6 +54,7 @@ typedef enum {
     TW_OP_CAST,                   /* to the node's type, as tw_cast does */
     TW_OP_LITERAL,
     TW_OP_LOAD,
+    TW_OP_LOOKUP, /* a load from a table */
     TW_OP_PRODUCT,
     TW_OP_SUM, /* these three are the reductions */
     TW_OP_MEAN,

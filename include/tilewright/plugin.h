@@ -20,6 +20,14 @@ typedef struct tw_offers tw_offers; /* what one solver says about one problem */
 
 enum { TW_MAX_PRODUCTS = 2, TW_MAX_REDUCTIONS = 6, TW_MAX_TENSORS = 48, TW_MAX_NODES = 512 };
 
+/* A lookup reads its tensor index * entry_stride elements further on than a load would. The index is the
+ * element of the tensor `indices`, of i32 or i64, plus `entries` if it is negative. If one is out of range, a
+ * kernel on the host writes nothing, and fails with TW_BAD_INDEX. */
+typedef struct {
+    int indices;
+    int64_t entries, entry_stride;
+} tw_table;
+
 /* Memory, without an address: at run time it starts `offset` elements into buffers[buffer].address. */
 typedef struct {
     enum {
@@ -31,6 +39,8 @@ typedef struct {
     int buffer;
     int alignment;                        /* of the first element, in bytes, up to the target's */
     int64_t offset, strides[TW_MAX_RANK]; /* an axis of extent one has stride zero */
+    bool is_table;
+    tw_table table;
 } tw_tensor_info;
 
 /* A value for each block of an operand, whose lines are the rows of `a` or the columns of `b`. For term k of
@@ -102,7 +112,7 @@ typedef struct {
     tw_op op;
     tw_type type;
     int args[TW_MAX_ARITY]; /* earlier nodes: as many as its arity */
-    int index;              /* the tensor of a load or store, or which product */
+    int index;              /* the tensor of a load, lookup or store, or which product */
     tw_value literal;
 } tw_node;
 
@@ -130,6 +140,7 @@ typedef struct {
     const tw_tensor_info *tensors;
     const tw_node *nodes;
     uint32_t reduced_axes; /* a bit for each axis that the epilogue reduces; a solver must look at this */
+    bool has_lookups;      /* and at this; neither comes with a product */
     tw_math math;
     bool invariant;
 } tw_problem;

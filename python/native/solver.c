@@ -54,8 +54,8 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
     for (int i = 0; i < p->product_count; i++)
         if (!is_plain(&p->products[i].a) || !is_plain(&p->products[i].b))
             return host->object(offers, "takes only strided operands, as they are stored");
-    if (p->reduced_axes)
-        return host->object(offers, "takes no reductions");
+    if (p->reduced_axes || p->has_lookups)
+        return host->object(offers, "takes no %s", p->reduced_axes ? "reductions" : "lookups");
     if (p->tensors[p->nodes[p->node_count - 1].index].role == TW_CONSTANT)
         return host->object(offers, "does no work on constants alone: add 'own' to the solver list");
     return true;

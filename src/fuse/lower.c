@@ -179,11 +179,32 @@ static tw_status emit_load(lowering *l, const tw_term *term, const tw_view *view
     return add_node(l, load, node);
 }
 
+/* The term's first axes are those of the indices, and the rest are the table's after its first. */
+static tw_status emit_lookup(lowering *l, const tw_term *term, const tw_view *view, int *node) {
+    const tw_term *table = term->args[TW_TABLE_ARG], *indices = term->args[TW_INDICES_ARG];
+    tw_view of_table = { 0 }, of_indices = { 0 };
+    for (int axis = 0; axis < term->shape.rank; axis++) {
+        const int64_t in_entry = axis - indices->shape.rank;
+        *(in_entry < 0 ? &of_indices.at[axis] : &of_table.at[in_entry + 1]) = view->at[axis];
+    }
+    tw_place place;
+    tw_table entries = { .entries = table->shape.sizes[0] };
+    TW_TRY(tw_place_of(l->cutter, indices, &place));
+    TW_TRY(add_memory(l, place, &of_indices, &entries.indices));
+    TW_TRY(tw_place_of(l->cutter, table, &place));
+    entries.entry_stride = place.layout.strides[0];
+    tw_node lookup = { TW_OP_LOOKUP, place.type };
+    TW_TRY(add_memory(l, place, &of_table, &lookup.index));
+    l->tensors[lookup.index].is_table = l->problem.has_lookups = true;
+    l->tensors[lookup.index].table = entries;
+    return add_node(l, lookup, node);
+}
+
 static bool is_computed_here(const lowering *l, const tw_term *term) {
     const int anchor = l->cutter->notes[term->id].anchor;
     if (anchor != TW_NONE)
         return anchor == l->draft_index;
-    if (!tw_is_elementwise(term->op))
+    if (term->op == TW_OP_LOOKUP ? l->draft->product_count > 0 : !tw_is_elementwise(term->op))
         return false;
     const int depth = l->cutter->notes[term->id].depth;
     if (depth >= BAND / 2 && depth / BAND < l->band)
@@ -209,6 +230,8 @@ static tw_status emit_computed(lowering *l, const tw_term *term, const tw_view *
         computed.index = term != l->draft->products[0];
         return add_node(l, computed, node);
     }
+    if (term->op == TW_OP_LOOKUP)
+        return emit_lookup(l, term, view, node);
     const tw_view identity = tw_view_identity(l->draft->shape);
     view = tw_is_reduction(term->op) ? &identity : view;
     l->owed_nodes++;

@@ -32,7 +32,7 @@ void tw_derive_format(const tw_bound *bound, tw_term *term) {
         term->inner_axis = tw_inner_axis(&bound->inputs[term->value.integer]);
     else if (term->window)
         term->inner_axis = tw_has_channels_last(term->args[0]) ? 1 : last;
-    else if (term->op == TW_OP_PRODUCT || term->op == TW_OP_RESHAPE)
+    else if (term->op == TW_OP_PRODUCT || term->op == TW_OP_RESHAPE || term->op == TW_OP_LOOKUP)
         term->inner_axis = last;
     else if (term->op == TW_OP_VIEW)
         format_view(term);

@@ -7,6 +7,7 @@
 const tw_op_info tw_ops[TW_OP_STORE + 1] = { [TW_OP_CAST] = { "cast", .arity = 1, .cost = 2 },
                                              [TW_OP_LITERAL] = { "literal" },
                                              [TW_OP_LOAD] = { "load", .cost = 1 },
+                                             [TW_OP_LOOKUP] = { "lookup", .cost = 2 },
                                              [TW_OP_PRODUCT] = { "product" },
                                              [TW_OP_SUM] = { "sum", .arity = 1, .cost = 2 },
                                              [TW_OP_MEAN] = { "mean", .arity = 1, .cost = 2 },

@@ -9,10 +9,12 @@ typedef struct {
     int cost;
 } tw_op_info;
 
-/* The table's rows, and then those of a cast, a literal, a load, a product, the reductions and a store. */
+/* The table's rows, and then those of a cast, a literal, a load, a lookup, a product, the reductions and a
+ * store. */
 extern const tw_op_info tw_ops[TW_OP_STORE + 1];
 
 static inline bool tw_is_elementwise(tw_op op) { return op <= TW_OP_CAST; }
+static inline bool tw_reads_tensor(tw_op op) { return op == TW_OP_LOAD || op == TW_OP_LOOKUP; }
 static inline bool tw_is_reduction(tw_op op) { return op >= TW_OP_SUM && op <= TW_OP_AMAX; }
 
 /* A reduction adds at most so many terms in a row in f32. It adds those sums in f64. */

@@ -184,12 +184,8 @@ static tw_status parse_item(tw_parser *p, const tw_expr **result) {
             TW_TRY(tw_parse_expression(p, &parts[i]));
         if (i == 0 && !at(p, ":")) {
             *result = parts[0];
-            if (parts[0]->kind == TW_EXPR_SAME)
-                return require_value(p, parts[0]);
-            if (parts[0]->kind <= TW_EXPR_TUPLE && !parts[0]->is_static)
-                return TW_FAIL_AT(TW_UNSUPPORTED, p->graph, first.position,
-                                  "lookup, as in table[indices], is not supported yet");
-            return TW_OK;
+            const bool is_misplaced = parts[0]->kind == TW_EXPR_SAME || parts[0]->kind == TW_EXPR_TUPLE;
+            return is_misplaced ? require_value(p, parts[0]) : TW_OK;
         }
         if (i < 2 && at(p, ":"))
             TW_TRY(tw_advance(p));
@@ -210,6 +206,12 @@ static tw_status parse_subscript(tw_parser *p, tw_expr_kind kind, const tw_expr 
     } while (!at(p, "]"));
     if (kind == TW_EXPR_SIZE && (args.count != 2 || !args.items[1]->is_static))
         return TW_SYNTAX_ERROR(p, open, "shape takes one axis, as in x.shape[0]");
+    for (int i = 1; i < args.count; i++)
+        if (args.items[i]->kind < TW_EXPR_TUPLE && !args.items[i]->is_static)
+            kind = TW_EXPR_LOOKUP;
+    if (kind == TW_EXPR_LOOKUP && args.count != 2)
+        return TW_SYNTAX_ERROR(
+            p, open, "a lookup takes the indices alone, along the first axis, as in table[indices]");
     TW_TRY(add(p, kind, &open, args, value));
     return tw_advance(p);
 }

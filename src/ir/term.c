@@ -28,6 +28,8 @@ static void derive(const tw_bound *bound, tw_term *term) {
     term->is_number = is_load ? term->is_weak : tw_is_elementwise(term->op) || term->op == TW_OP_LITERAL;
     term->is_constant = is_load ? bound->constant_mask >> term->value.integer & 1 : !term->is_size;
     term->is_exact = !computes || term->type == tw_wide(term->type) || term->type == TW_BOOL;
+    if (term->op == TW_OP_LOOKUP)
+        term->is_exact = term->args[TW_TABLE_ARG]->is_exact;
     term->moves = 0;
     for (int i = 0; i < term->arg_count; i++) {
         const tw_term *arg = term->args[i];

@@ -11,6 +11,8 @@ enum { TW_MAX_PROGRAM_PRODUCTS = 64 };
  * the parts that a solver may read instead. Nibbles that are only unpacked have no scale or zero. */
 enum { TW_WRITTEN_ARG, TW_STORED_ARG, TW_SCALE_ARG, TW_ZERO_ARG };
 
+enum { TW_TABLE_ARG, TW_INDICES_ARG }; /* of a TW_OP_LOOKUP */
+
 typedef struct {
     int64_t lines, terms;
 } tw_block_shape;
@@ -65,6 +67,10 @@ tw_status tw_bind(const tw_graph *graph, const tw_tensor *inputs, uint64_t const
 
 /* A bit for each input that reaches the results only through elementwise operations. */
 tw_status tw_inputs_read_elementwise(const tw_bound *bound, uint64_t *mask);
+
+/* The size of the smallest table whose indices are this input's elements, or 0. Made-up data stays below it.
+ */
+int64_t tw_entries_indexed_by(const tw_bound *bound, int input);
 
 /* The number of terms in each of a convolution's sums. */
 int64_t tw_window_depth(const tw_window *window);

@@ -162,6 +162,11 @@ static void print_node(const printer *p, int index, bool is_operand) {
         print_value(p->text, node->type, node->literal);
     } else if (node->op == TW_OP_LOAD) {
         print_tensor(p, node->index);
+    } else if (node->op == TW_OP_LOOKUP) {
+        print_tensor(p, node->index);
+        tw_text_put(p->text, "[");
+        print_tensor(p, p->problem->tensors[node->index].table.indices);
+        tw_text_put(p->text, "]");
     } else if (node->op == TW_OP_PRODUCT && tw_is_windowed(p->problem)) {
         print_convolution(p);
     } else if (node->op == TW_OP_PRODUCT) {

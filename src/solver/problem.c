@@ -26,7 +26,7 @@ int64_t tw_reduced_batches(const tw_problem *p) {
 
 bool tw_varies_along_reduced(const tw_problem *p, int tensor) {
     for (int axis = 0; axis < p->rank; axis++)
-        if (p->reduced_axes >> axis & 1 && p->tensors[tensor].strides[axis])
+        if (p->reduced_axes >> axis & 1 && tw_tensor_varies(p, tensor, axis))
             return true;
     return false;
 }
@@ -82,9 +82,11 @@ double tw_problem_bytes(const tw_problem *p) {
     for (int t = 0; t < p->tensor_count; t++) {
         double bytes = (double)(tw_type_size(p->tensors[t].type) * by_tensor[t].along_depth);
         for (int axis = 0; axis < p->rank - 2; axis++)
-            bytes *= p->tensors[t].strides[axis] ? (double)p->extents[axis] : 1;
-        bytes *= tw_row_stride(p, t) ? (double)tw_ceil_div(tw_rows(p), by_tensor[t].rows) : 1;
-        bytes *= tw_column_stride(p, t) ? (double)tw_ceil_div(tw_columns(p), by_tensor[t].columns) : 1;
+            bytes *= tw_tensor_varies(p, t, axis) ? (double)p->extents[axis] : 1;
+        bytes *= tw_tensor_varies(p, t, p->rank - 2) ? (double)tw_ceil_div(tw_rows(p), by_tensor[t].rows) : 1;
+        bytes *= tw_tensor_varies(p, t, p->rank - 1)
+                     ? (double)tw_ceil_div(tw_columns(p), by_tensor[t].columns)
+                     : 1;
         total += bytes;
     }
     return total;

@@ -16,6 +16,12 @@ static inline int64_t tw_column_stride(const tw_problem *p, int tensor) {
     return p->tensors[tensor].strides[p->rank - 1];
 }
 
+/* A table varies along the axes of its indices too. */
+static inline bool tw_tensor_varies(const tw_problem *p, int tensor, int axis) {
+    const tw_tensor_info *t = &p->tensors[tensor];
+    return t->strides[axis] || (t->is_table && p->tensors[t->table.indices].strides[axis]);
+}
+
 /* In elements, for the batch with this row-major index. */
 int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch);
 

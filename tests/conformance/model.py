@@ -45,6 +45,9 @@ class Value:
         return self.moved(lambda x: x.reshape(*sizes))
 
     def __getitem__(self, items):
+        if isinstance(items, Value):
+            assert not items.bounds.is_spread().any()
+            items = items.bounds.low
         return self.moved(lambda x: x[items])
 
     def __add__(self, other):

@@ -54,6 +54,8 @@ SYNTAX_ERRORS = [
     ("‸rms_norm(a, a)", "needs its argument 'eps'"),
     ("‸layer_norm(a, eps=None)", "needs a value for 'eps', not None"),
     ("sum(‸(a, b), 0)", "found a tuple"),
+    ("a‸[:, i]", "a lookup takes the indices alone"),
+    ("a[‸(0, 1)]", "found a tuple"),
 ]
 BINDING_ERRORS = [
     ("a ‸@ b", ValueError, r"a \(f32 4x6\) by b \(f32 5x3\): the inner sizes, 6 and 5"),
@@ -117,6 +119,10 @@ BINDING_ERRORS = [
     ("‸sum(a, 2)", IndexError, r"a \(f32 4x6\) has no axis 2"),
     ("‸softmax(a[0, 0])", IndexError, "has no axis -1"),
     ("‸mean(t, (0, -3))", ValueError, "axis 0 of t .* is named twice"),
+    ("a‸[b]", TypeError, r"indices are i32 or i64, but it is given b \(f32 5x3\)"),
+    ("a‸[i > 0]", TypeError, "indices are i32 or i64"),
+    ("a[0, 0]‸[i]", IndexError, "no axis to look up in"),
+    ("t‸[i.reshape(1, 1, 1, 1, 1, 1, 3)]", ValueError, "more than 8 axes"),
     ("‸sum(a, ())", ValueError, "tuple of axes is empty"),
     ("‸sum(a, n)", TypeError, "made of literals"),
     ("‸sum(a, 0, 1)", TypeError, "keepdims is True or False"),
@@ -156,11 +162,6 @@ def test_what_is_still_to_come_is_refused_by_name(name):
     with pytest.raises(ValueError, match=f"{name} is not supported yet") as raised:
         tw.compile(f"1 + {name}(a, b)")
     assert_points_at(raised.value, f"1 + ‸{name}(a, b)")
-
-
-def test_lookup_is_refused_by_name():
-    with pytest.raises(ValueError, match=r"lookup.* is not supported yet"):
-        tw.compile("table[indices]")
 
 
 def test_an_error_in_a_later_line_gives_its_number():

@@ -6,6 +6,7 @@
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/share.h"
 #include "backends/cpu/target.h"
+#include "solver/indices.h"
 
 enum {
     BLOCK_ELEMENTS = 512,    /* a few such values fit in L1 together */
@@ -52,7 +53,9 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
-    tw_team_run(&((const elementwise_kernel *)kernel)->team, kernel, buffers, context);
+    const elementwise_kernel *self = (const elementwise_kernel *)kernel;
+    TW_TRY(tw_check_indices(self->epilogue.problem, buffers));
+    tw_team_run(&self->team, kernel, buffers, context);
     return TW_OK;
 }
 

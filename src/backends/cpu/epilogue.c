@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backends/cpu/gather.h"
 #include "backends/cpu/loop.h"
 #include "base/machine.h"
 
@@ -101,6 +102,19 @@ static tw_spot compile_load(compiler *c, const tw_node *node) {
     return widen(c, is_dense(tensor, node->type) ? tensor : copy(c, tensor, node->type), node->type);
 }
 
+static tw_spot compile_lookup(compiler *c, const tw_node *node) {
+    const tw_tensor_info *tensors = c->epilogue->problem->tensors;
+    const tw_table *table = &tensors[node->index].table;
+    const tw_instruction gather = { tw_gather,
+                                    tensors[table->indices].type,
+                                    node->type,
+                                    2,
+                                    .in = { spot_of_tensor(c, node->index),
+                                            spot_of_tensor(c, table->indices) },
+                                    .table = table };
+    return widen(c, emit(c, gather, node->type), node->type);
+}
+
 static tw_spot compile_operation(compiler *c, const tw_node *node) {
     const int arity = tw_ops[node->op].arity;
     const tw_type from = tw_wide(c->problem->nodes[node->args[arity - 1]].type);
@@ -138,6 +152,7 @@ static tw_spot compile_value(compiler *c, const tw_node *node) {
     switch (node->op) {
     case TW_OP_PRODUCT: return (tw_spot){ TW_AT_SUMS + node->index, 0, c->epilogue->size.columns * sum, sum };
     case TW_OP_LOAD: return compile_load(c, node);
+    case TW_OP_LOOKUP: return compile_lookup(c, node);
     case TW_OP_CAST: return widen(c, convert_argument(c, node), node->type);
     default: return compile_operation(c, node);
     }
@@ -220,6 +235,9 @@ enum { CYCLES_PER_PASS = 20, CYCLES_PER_ROW = 3, INSTRUCTIONS_PER_CYCLE = 2 };
 
 /* Operations that work on one element at a time. */
 static bool is_scalar_work(const tw_problem *p, const tw_node *node) {
+    if (node->op == TW_OP_LOOKUP)
+        return tw_column_stride(p, node->index) != 1 ||
+               tw_column_stride(p, p->tensors[node->index].table.indices);
     if (node->op == TW_OP_LOAD || node->op == TW_OP_STORE)
         return tw_abs(tw_column_stride(p, node->index)) > 1;
     if (tw_type_size(node->type) == WIDEST_ELEMENT)

@@ -18,6 +18,7 @@ typedef struct {
     tw_type from, to;
     int arity;
     tw_spot out, in[TW_MAX_ARITY];
+    const tw_table *table;
 } tw_instruction;
 
 /* A literal or a number, which is spread over one row of scratch before the first block. */

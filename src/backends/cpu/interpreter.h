@@ -28,6 +28,7 @@ static inline void tw_interpret_step(const tw_interpreter *self, const tw_instru
     pass.columns = size.columns;
     pass.from = step->from;
     pass.to = step->to;
+    pass.table = step->table;
     pass.out = tw_block_at(self, &step->out);
     for (int i = 0; i < step->arity; i++)
         pass.in[i] = tw_block_at(self, &step->in[i]);

@@ -16,6 +16,7 @@ typedef struct {
     int64_t rows, columns;
     tw_block out, in[TW_MAX_ARITY];
     tw_type from, to; /* as for tw_evaluate */
+    const tw_table *table; /* only for tw_gather */
 } tw_pass;
 
 typedef void tw_loop(const tw_pass *pass);

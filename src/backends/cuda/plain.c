@@ -68,8 +68,8 @@ static void propose_elementwise(const tw_solver *solver, const tw_problem *p, co
         tw_object(offers, "there is a product");
         return;
     }
-    if (p->reduced_axes) {
-        tw_object(offers, "takes no reductions");
+    if (p->reduced_axes || p->has_lookups) {
+        tw_object(offers, "takes no %s", p->reduced_axes ? "reductions" : "lookups");
         return;
     }
     int width = 8;

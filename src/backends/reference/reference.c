@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/pool.h"
+#include "solver/indices.h"
 
 #define SECONDS_PER_TERM 3e-9
 #define SECONDS_PER_NODE 2e-8
@@ -151,6 +152,14 @@ static tw_value sum_product(const job *j, const tw_product *product, position at
     return (tw_value){ .integer = type == TW_I64 ? (int64_t)total.integer : (int32_t)total.integer };
 }
 
+static tw_value look_up(const job *j, const tw_node *node, position at) {
+    const tw_table *table = &j->problem->tensors[node->index].table;
+    const int64_t index =
+        tw_index_at(address_of(j, table->indices, at), j->problem->tensors[table->indices].type);
+    return tw_load(address_of(j, node->index, at) + tw_entry_offset(table, index) * tw_type_size(node->type),
+                   node->type);
+}
+
 static tw_value evaluate(const job *j, const tw_node *node, const tw_value *values, position at) {
     const tw_problem *p = j->problem;
     if (node->op == TW_OP_LITERAL)
@@ -159,6 +168,8 @@ static tw_value evaluate(const job *j, const tw_node *node, const tw_value *valu
         return sum_product(j, &p->products[node->index], at);
     if (node->op == TW_OP_LOAD && p->tensors[node->index].role == TW_BY_VALUE)
         return j->buffers[p->tensors[node->index].buffer];
+    if (node->op == TW_OP_LOOKUP)
+        return look_up(j, node, at);
     if (node->op == TW_OP_LOAD)
         return tw_load(address_of(j, node->index, at), node->type);
 
@@ -244,6 +255,7 @@ static void reduce_share(void *argument, int thread) {
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
     const reference_kernel *self = (const reference_kernel *)kernel;
+    TW_TRY(tw_check_indices(self->problem, buffers));
     tw_parallel_for(context, self->threads, self->problem->reduced_axes ? reduce_share : compute_share,
                     &(job){ self->problem, buffers, self->threads });
     return TW_OK;

@@ -37,7 +37,7 @@ static int find_levels(const tw_problem *p, tw_assignment *by_node) {
             a->level = (int)tw_max(a->level, from->level);
             a->varies |= from->varies && !tw_is_reduction(node->op);
         }
-        if (node->op == TW_OP_LOAD || node->op == TW_OP_STORE)
+        if (tw_reads_tensor(node->op) || node->op == TW_OP_STORE)
             a->varies = tw_varies_along_reduced(p, node->index);
         a->level += tw_is_reduction(node->op);
         highest = (int)tw_max(highest, a->level);

@@ -43,7 +43,7 @@ static double count_cycles(const tw_problem *p, const tw_stages *stages, int spl
 static double bytes_of(const tw_problem *p, int tensor, int64_t group) {
     const double size = tw_type_size(p->tensors[tensor].type);
     const bool jumps = tw_is_against_grain(p, tensor, false) && group < tw_rows(p);
-    if (!tw_varies_along_reduced(p, tensor) || (!tw_row_stride(p, tensor) && tw_rows(p) > 1))
+    if (!tw_varies_along_reduced(p, tensor) || (!tw_tensor_varies(p, tensor, p->rank - 2) && tw_rows(p) > 1))
         return 0;
     return (double)(tw_batches(p) * tw_rows(p) * tw_columns(p)) *
            (size + (jumps ? BYTES_PER_JUMP / (double)group : 0));
@@ -58,11 +58,11 @@ static void add_traffic(const tw_problem *p, const tw_stages *stages, const tw_t
     const double slowest = tw_bytes_per_second(target, threads, INFINITY);
     const double rate_again = tw_bytes_per_second(target, threads, fmin(all, all / groups * threads));
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
-        if (node->op != TW_OP_LOAD && node->op != TW_OP_STORE)
+        if (!tw_reads_tensor(node->op) && node->op != TW_OP_STORE)
             continue;
         const double bytes = bytes_of(p, node->index, stages->choice.group);
         cost->memory_s += bytes / rate;
-        if (node->op == TW_OP_LOAD)
+        if (node->op != TW_OP_STORE)
             cost->epilogue_s += (tw_count_sweeps(stages) - 1) * bytes / rate_again;
         else if (!stages->choice.bypasses)
             cost->epilogue_s += bytes / rate;

@@ -7,6 +7,7 @@
 #include "backends/cpu/reduce/ahead.h"
 #include "backends/cpu/reduce/bypass.h"
 #include "backends/cpu/reduce/steps.h"
+#include "solver/indices.h"
 
 enum { TASKS_PER_THREAD = 16 };
 
@@ -295,6 +296,7 @@ size_t tw_reduce_workspace_bytes(const tw_stages *stages, const tw_reduce_choice
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
     const reduce_kernel *self = (const reduce_kernel *)kernel;
     meeting m = { .self = self, .parts = (char *)context->workspace + tw_team_workspace_bytes(&self->team) };
+    TW_TRY(tw_check_indices(&self->stages->shared, buffers));
     const int last = self->stages->count - 2;
     for (m.sweep = self->choice.splits > 1 ? 1 : last; m.sweep <= last; m.sweep += 2)
         tw_team_run(&self->team, &m.kernel, buffers, context);
@@ -331,7 +333,8 @@ static tw_status compile(reduce_kernel *self, const tw_problem *p) {
         TW_TRY(compile_stage(self, i));
     const tw_stage *last = &self->stages->at[self->stages->count - 2];
     for (int t = 0; t < p->tensor_count; t++)
-        self->fetched |= (uint64_t)(tw_row_stride(p, t) && tw_column_stride(p, t)) << t;
+        self->fetched |= (uint64_t)(tw_row_stride(p, t) && tw_column_stride(p, t) && !p->tensors[t].is_table)
+                         << t;
     for (int i = 0; i < last->bypass_count; i++)
         self->fetched &= ~(UINT64_C(1) << last->bypasses[i].output);
     return TW_OK;

@@ -1,0 +1,29 @@
+#include "solver/indices.h"
+
+#include <inttypes.h>
+
+/* Visits each index once, however it is broadcast. */
+static tw_status check_from(const tw_problem *p, const tw_table *table, const char *first, int axis) {
+    const tw_tensor_info *indices = &p->tensors[table->indices];
+    int next = axis + 1;
+    while (next < p->rank && indices->strides[next] == 0)
+        next++;
+    const int64_t step = indices->strides[axis] * tw_type_size(indices->type);
+    const int64_t count = step ? p->extents[axis] : 1;
+    for (int64_t i = 0; i < count && next < p->rank; i++)
+        TW_TRY(check_from(p, table, first + i * step, next));
+    for (int64_t i = 0; i < count && next == p->rank; i++) {
+        const int64_t index = tw_index_at(first + i * step, indices->type);
+        if (index < -table->entries || index >= table->entries)
+            return TW_FAIL(TW_BAD_INDEX, "index %" PRId64 " is out of range for a table of size %" PRId64,
+                           index, table->entries);
+    }
+    return TW_OK;
+}
+
+tw_status tw_check_indices(const tw_problem *p, const tw_value *buffers) {
+    for (const tw_tensor_info *t = p->tensors; p->has_lookups && t < p->tensors + p->tensor_count; t++)
+        if (t->is_table)
+            TW_TRY(check_from(p, &t->table, tw_address(&p->tensors[t->table.indices], buffers), 0));
+    return TW_OK;
+}

@@ -1,0 +1,16 @@
+#pragma once
+#include "base/status.h"
+#include "solver/problem.h"
+
+/* For a kernel on the host, before it writes anything: every index of every table must be in range. */
+tw_status tw_check_indices(const tw_problem *p, const tw_value *buffers);
+
+/* `type` is i32 or i64. */
+static inline int64_t tw_index_at(const char *address, tw_type type) {
+    return type == TW_I64 ? *(const int64_t *)address : *(const int32_t *)address;
+}
+
+/* In elements, from the first entry to the one that a checked index names. */
+static inline int64_t tw_entry_offset(const tw_table *table, int64_t index) {
+    return (index < 0 ? index + table->entries : index) * table->entry_stride;
+}
