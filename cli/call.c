@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "api/backends.h"
-#include "ir/term.h"
 
 static tw_status refuse_name(const tw_graph *graph, const char *argument, int length) {
     tw_set_error("the program has no input '%.*s'", length, argument);
@@ -119,17 +118,17 @@ static tw_status transfer(call *c, const tw_tensor *to, const tw_tensor *from) {
                              : TW_OK;
 }
 
-/* Random indices must be within their tables. */
-static tw_status find_indices(call *c) {
+/* Made-up indices and offsets must be in range. */
+static tw_status find_positions(call *c) {
     tw_bound bound;
     TW_TRY(tw_bind(&c->graph, c->placed, 0, &c->arena, &bound));
     for (int i = 0; i < c->graph.input_count; i++)
-        c->inputs[i].entries = tw_entries_indexed_by(&bound, i);
+        c->inputs[i].positions = tw_positions_in(&bound, i);
     return TW_OK;
 }
 
 tw_status load_call(call *c) {
-    TW_TRY(find_indices(c));
+    TW_TRY(find_positions(c));
     tw_device *device;
     TW_TRY(tw_open_device(c->request->device, &device));
     TW_TRY(device->enter(device, &c->switched));

@@ -160,8 +160,8 @@ static tw_status fill_input(input *in, tw_arena *arena) {
     generator g = seed_with(in->name);
     if (in->path)
         TW_TRY(load_stored_tensor(in->path, &in->stored, source.data));
-    else if (in->entries)
-        fill_with_indices(&source, in->entries, &g);
+    else if (tw_has_positions(&in->positions))
+        fill_with_positions(&source, &in->positions, &g);
     else
         fill_randomly(&source, deviation_of(in), &g);
     in->tensor.data = source.data;

@@ -2,12 +2,13 @@
 #pragma once
 #include "base/arena.h"
 #include "formats/format.h"
+#include "ir/positions.h"
 
 typedef struct {
     const char *argument; /* as typed; NULL until it is given */
     const char *name;
     bool is_constant, is_channels_last;
-    int64_t entries;  /* of the smallest table that it indexes, or 0 */
+    tw_positions positions;
     const char *path; /* NULL for a number or random data */
     stored_tensor stored;
     tw_tensor tensor; /* on the host, with no data until it is loaded */

@@ -50,9 +50,9 @@ void fill_randomly(const tw_tensor *tensor, double deviation, generator *g) {
             memcpy(data + i * size, data + random_bits(g) % FRESH_VALUES * size, size);
 }
 
-void fill_with_indices(const tw_tensor *tensor, int64_t entries, generator *g) {
+void fill_with_positions(const tw_tensor *tensor, const tw_positions *positions, generator *g) {
     for (int64_t i = 0, count = elements_of(tensor); i < count; i++) {
-        const tw_value index = { .integer = (int64_t)(random_bits(g) % (uint64_t)entries) };
+        const tw_value index = { .integer = tw_make_up_position(positions, i, random_bits(g)) };
         tw_store((char *)tensor->data + i * tw_type_size(tensor->type), tensor->type,
                  tw_cast(index, TW_I64, tensor->type));
     }

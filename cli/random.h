@@ -1,6 +1,7 @@
 /* Repeatable random data. */
 #pragma once
 #include "formats/format.h"
+#include "ir/positions.h"
 
 typedef struct {
     uint64_t state;
@@ -12,5 +13,4 @@ double random_fraction(generator *g);
 
 /* Floats are normal, with this standard deviation. Integers are uniform over their whole range. */
 void fill_randomly(const tw_tensor *tensor, double deviation, generator *g);
-/* Uniform from 0 to one less than `entries`. */
-void fill_with_indices(const tw_tensor *tensor, int64_t entries, generator *g);
+void fill_with_positions(const tw_tensor *tensor, const tw_positions *positions, generator *g);

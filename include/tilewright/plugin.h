@@ -125,6 +125,11 @@ typedef struct {
  * The last two axes are rows and columns; any before them are batch. No extent or depth is zero.
  * A load may be at the very address of a store: read each element before writing it, and write it once.
  *
+ * Where `b` is TW_GROUPED, there is one batch axis, along which only `b` and the tensor `offsets` vary. Each
+ * row is computed once: in the first batch whose offset, of i32 or i64, is past it, or else with products of
+ * zero. If the offsets decrease or leave 0 to the rows, a kernel on the host writes nothing, and fails with
+ * TW_BAD_VALUE.
+ *
  * A problem with `reduced_axes` has no products, and its nodes include reductions. Each combines its argument
  * over all of those axes, in one wide type, and gives the result at every position along them. The columns
  * are reduced and the rows are not; any reduced batch axes are the last ones. So a kernel can give each row
@@ -137,6 +142,7 @@ typedef struct {
     int product_count, tensor_count, node_count;
     tw_product products[TW_MAX_PRODUCTS]; /* two products have the same `a`, and `b`s that are stored alike */
     tw_window window;                     /* all zero, unless `a` is windowed */
+    int offsets;                          /* a tensor, if `b` is grouped */
     const tw_tensor_info *tensors;
     const tw_node *nodes;
     uint32_t reduced_axes; /* a bit for each axis that the epilogue reduces; a solver must look at this */

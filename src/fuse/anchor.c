@@ -41,6 +41,8 @@ static bool are_stored_alike(const tw_term *a, const tw_term *b) {
 static bool can_join(const tw_draft *draft, const tw_term *product, const tw_term *const operands[2]) {
     const tw_term *first = draft->products[0], *const *its = draft->operands[0];
     const int other = its[0] == operands[0];
+    if (tw_offsets_of(first) != tw_offsets_of(product) || (tw_offsets_of(first) && its[0] != operands[0]))
+        return false;
     return !first->window && !product->window && its[!other] == operands[!other] &&
            first->is_constant == product->is_constant && are_stored_alike(its[other], operands[other]) &&
            tw_shape_equal(&first->shape, &product->shape);

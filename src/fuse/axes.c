@@ -151,8 +151,16 @@ static void simplify_reduction_axes(tw_problem *p, tw_tensor_info *tensors) {
     p->reduced_axes = ((1U << (reduced - 1)) - 1) << rows | 1U << (p->rank - 1);
 }
 
+static void make_groups_batches(tw_problem *p, tw_tensor_info *tensors) {
+    p->rank++;
+    for (int axis = TW_GROUP_AXIS; axis > 0; axis--)
+        swap_axes(p, tensors, axis, axis - 1);
+}
+
 void tw_simplify_axes(tw_problem *p, tw_tensor_info *tensors) {
-    if (p->product_count)
+    if (tw_is_grouped(p))
+        make_groups_batches(p, tensors);
+    else if (p->product_count)
         simplify_product_axes(p, tensors);
     else if (p->reduced_axes)
         simplify_reduction_axes(p, tensors);

@@ -51,6 +51,8 @@ typedef struct {
 } tw_cutter;
 
 enum { TW_LAST_STAGE = TW_MAX_KERNELS };
+/* Until its axes are simplified, a grouped product has its groups here, past its rank. */
+enum { TW_GROUP_AXIS = 2 };
 
 static inline bool tw_is_anchor(const tw_draft *draft) {
     return draft->product_count || draft->reduction_count;

@@ -76,6 +76,10 @@ static const tw_window *window_of(const lowering *l) {
     return l->draft->product_count ? l->draft->products[0]->window : NULL;
 }
 
+static const tw_term *offsets_of(const lowering *l) {
+    return l->draft->product_count ? tw_offsets_of(l->draft->products[0]) : NULL;
+}
+
 /* `side` is 0 for a, whose last axis is the depth, and 1 for b, whose last but one is. A convolution's have
  * the images or the output channels first, and then the channels that are summed. */
 static tw_status add_matrix(lowering *l, const tw_term *matrix, int side, int *tensor,
@@ -86,6 +90,10 @@ static tw_status add_matrix(lowering *l, const tw_term *matrix, int side, int *t
     TW_TRY(tw_place_of(l->cutter, matrix, &place));
     if (shape->rank > 0 && window_of(l)) {
         view.at[0] = tw_along(side, shape->sizes[0], 1, 0);
+        *depth_stride = place.layout.strides[1];
+    } else if (shape->rank > 0 && side == 1 && offsets_of(l)) {
+        view.at[0] = tw_along(TW_GROUP_AXIS, shape->sizes[0], 1, 0);
+        view.at[2] = tw_along(1, shape->sizes[2], 1, 0);
         *depth_stride = place.layout.strides[1];
     } else if (shape->rank > 0) {
         view = tw_view_broadcast(shape, l->problem.rank);
@@ -111,7 +119,7 @@ static const tw_term *stored_part(const tw_term *operand) {
 
 static tw_status add_operand(lowering *l, const tw_term *matrix, int side, tw_operand *operand) {
     const tw_coding *coding = matrix->coding;
-    *operand = (tw_operand){ 0 };
+    *operand = (tw_operand){ .fetch = side == 1 && offsets_of(l) ? TW_GROUPED : TW_STRIDED };
     TW_TRY(add_matrix(l, stored_part(matrix), side, &operand->tensor, &operand->depth_stride));
     if (!coding)
         return TW_OK;
@@ -141,6 +149,14 @@ static tw_status add_window(lowering *l) {
     return TW_OK;
 }
 
+static tw_status add_offsets(lowering *l) {
+    const int64_t groups = l->problem.extents[TW_GROUP_AXIS] = offsets_of(l)->shape.sizes[0];
+    const tw_view view = { { tw_along(TW_GROUP_AXIS, groups, 1, 0) } };
+    tw_place place;
+    TW_TRY(tw_place_of(l->cutter, offsets_of(l), &place));
+    return add_memory(l, place, &view, &l->problem.offsets);
+}
+
 /* A second product differs from the first in one operand. */
 static tw_status add_products(lowering *l) {
     const tw_term *const *first = l->draft->operands[0], *const *second = l->draft->operands[1];
@@ -151,6 +167,8 @@ static tw_status add_products(lowering *l) {
         TW_TRY(add_window(l));
     else
         l->problem.depth = first[0]->shape.sizes[first[0]->shape.rank - 1];
+    if (offsets_of(l))
+        TW_TRY(add_offsets(l));
     TW_TRY(add_operand(l, first[0], 0, &products[0].a));
     TW_TRY(add_operand(l, first[1], 1, &products[0].b));
     if (l->draft->product_count == 1)

@@ -177,6 +177,7 @@ static tw_status bind_expr(tw_binder *b, const tw_term **result) {
     case TW_EXPR_CONV1D:
     case TW_EXPR_CONV2D:
     case TW_EXPR_CONV3D: return tw_bind_convolution(b, result);
+    case TW_EXPR_GROUPED: return tw_bind_grouped(b, result);
     case TW_EXPR_LOOKUP: return tw_bind_lookup(b, result);
     case TW_EXPR_REDUCE: return tw_bind_reduction(b, result);
     case TW_EXPR_APPLY:

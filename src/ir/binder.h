@@ -29,6 +29,7 @@ tw_status tw_integer_of(tw_binder *binder, const tw_expr *expr, int64_t *value);
 tw_status tw_axis_of(tw_binder *binder, const tw_expr *expr, int of, int64_t *axis);
 
 tw_status tw_bind_convolution(tw_binder *binder, const tw_term **result);
+tw_status tw_bind_grouped(tw_binder *binder, const tw_term **result);
 tw_status tw_bind_lookup(tw_binder *binder, const tw_term **result);
 tw_status tw_bind_reduction(tw_binder *binder, const tw_term **result);
 

@@ -30,6 +30,7 @@ static const struct {
     { "conv1d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV1D },
     { "conv2d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV2D },
     { "conv3d(x, w, bias=None, stride=1, padding=0, dilation=1, groups=1)", TW_EXPR_CONV3D },
+    { "grouped_matmul(x, w, offsets)", TW_EXPR_GROUPED },
     { "sum(x, axis=None, keepdims=False)", TW_EXPR_REDUCE, TW_OP_SUM },
     { "mean(x, axis=None, keepdims=False)", TW_EXPR_REDUCE, TW_OP_MEAN },
     { "amax(x, axis=None, keepdims=False)", TW_EXPR_REDUCE, TW_OP_AMAX },
@@ -211,7 +212,5 @@ tw_status tw_parse_call(tw_parser *p, const tw_token *name, const tw_expr **resu
                                    .is_implied = p->call != NULL, .op = built_ins[i].op };
             return apply_built_in(&definition, &c, expr, result);
         }
-    if (tw_token_is(name, "grouped_matmul"))
-        return TW_FAIL_AT(TW_UNSUPPORTED, p->graph, name->position, "grouped_matmul is not supported yet");
     return TW_SYNTAX_ERROR(p, *name, "unknown function '%.*s'", name->length, name->text);
 }

@@ -24,10 +24,11 @@ typedef enum {
     TW_EXPR_CONV1D,  /* x, w, bias, stride, padding, dilation, groups */
     TW_EXPR_CONV2D,
     TW_EXPR_CONV3D,
-    TW_EXPR_REDUCE, /* x, axis, keepdims */
-    TW_EXPR_LOOKUP, /* table[indices] */
-    TW_EXPR_TUPLE,  /* this and the rest are not values, only parts of other expressions */
-    TW_EXPR_SLICE,  /* start, stop, step */
+    TW_EXPR_REDUCE,  /* x, axis, keepdims */
+    TW_EXPR_LOOKUP,  /* table[indices] */
+    TW_EXPR_GROUPED, /* x, w, offsets */
+    TW_EXPR_TUPLE,   /* this and the rest are not values, only parts of other expressions */
+    TW_EXPR_SLICE,   /* start, stop, step */
     TW_EXPR_NONE,
     TW_EXPR_ELLIPSIS,
     TW_EXPR_SAME /* the padding "same" */

@@ -17,21 +17,3 @@ tw_status tw_bind_lookup(tw_binder *b, const tw_term **result) {
         lookup.shape.sizes[lookup.shape.rank++] = table->shape.sizes[axis];
     return tw_make_term(b->bound, lookup, result);
 }
-
-static bool rearranges(const tw_term *term, int input) {
-    while (term->op == TW_OP_VIEW || term->op == TW_OP_RESHAPE || term->op == TW_OP_CAST)
-        term = term->args[0];
-    return term->op == TW_OP_LOAD && term->value.integer == input;
-}
-
-int64_t tw_entries_indexed_by(const tw_bound *bound, int input) {
-    int64_t fewest = 0;
-    for (int id = 0; id < bound->term_count; id++) {
-        const tw_term *term = bound->terms[id];
-        if (term->op != TW_OP_LOOKUP || !rearranges(term->args[TW_INDICES_ARG], input))
-            continue;
-        const int64_t entries = term->args[TW_TABLE_ARG]->shape.sizes[0];
-        fewest = fewest ? tw_min(fewest, entries) : entries;
-    }
-    return fewest;
-}

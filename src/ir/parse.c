@@ -59,7 +59,8 @@ tw_status tw_add_expr(tw_parser *p, tw_expr expr, const tw_expr **result) {
         expr.is_static &= !is_arithmetic || expr.args[i]->is_static;
     }
     graph->has_convolutions |= tw_is_convolution(expr.kind);
-    graph->has_products |= expr.kind == TW_EXPR_MATMUL || graph->has_convolutions;
+    graph->has_products |=
+        expr.kind == TW_EXPR_MATMUL || expr.kind == TW_EXPR_GROUPED || graph->has_convolutions;
     graph->has_reductions |= expr.kind == TW_EXPR_REDUCE;
     expr.origin = origin_of(&expr);
     expr.id = graph->expr_count;

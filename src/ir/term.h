@@ -12,6 +12,7 @@ enum { TW_MAX_PROGRAM_PRODUCTS = 64 };
 enum { TW_WRITTEN_ARG, TW_STORED_ARG, TW_SCALE_ARG, TW_ZERO_ARG };
 
 enum { TW_TABLE_ARG, TW_INDICES_ARG }; /* of a TW_OP_LOOKUP */
+enum { TW_OFFSETS_ARG = 2 };           /* of a grouped product, whose operands are M x K and G x K x N */
 
 typedef struct {
     int64_t lines, terms;
@@ -68,9 +69,10 @@ tw_status tw_bind(const tw_graph *graph, const tw_tensor *inputs, uint64_t const
 /* A bit for each input that reaches the results only through elementwise operations. */
 tw_status tw_inputs_read_elementwise(const tw_bound *bound, uint64_t *mask);
 
-/* The size of the smallest table whose indices are this input's elements, or 0. Made-up data stays below it.
- */
-int64_t tw_entries_indexed_by(const tw_bound *bound, int input);
+/* NULL unless the term is a grouped product. */
+static inline const tw_term *tw_offsets_of(const tw_term *term) {
+    return term->op == TW_OP_PRODUCT && term->arg_count > TW_OFFSETS_ARG ? term->args[TW_OFFSETS_ARG] : NULL;
+}
 
 /* The number of terms in each of a convolution's sums. */
 int64_t tw_window_depth(const tw_window *window);

@@ -11,7 +11,7 @@ void tw_describe_sizes(tw_text *text, const tw_problem *p) {
         return;
     }
     if (tw_batches(p) > 1)
-        tw_text_printf(text, "%" PRId64 " of ", tw_batches(p));
+        tw_text_printf(text, "%" PRId64 " %s ", tw_batches(p), tw_is_grouped(p) ? "groups in" : "of");
     tw_text_printf(text, "%s %" PRId64 "x%" PRId64,
                    p->product_count ? tw_type_name(tw_operand_type(p, &p->products[0].a)) : "elementwise",
                    tw_rows(p), tw_columns(p));
@@ -146,6 +146,16 @@ static void print_convolution(const printer *p) {
     tw_text_put(p->text, ")");
 }
 
+static void print_grouped(const printer *p, const tw_product *product) {
+    tw_text_put(p->text, "grouped_matmul(");
+    print_operand(p, &product->a, 0);
+    tw_text_put(p->text, ", ");
+    print_operand(p, &product->b, 1);
+    tw_text_put(p->text, ", ");
+    print_tensor(p, p->problem->offsets);
+    tw_text_put(p->text, ")");
+}
+
 static void print_value(tw_text *text, tw_type type, tw_value value) {
     if (tw_is_float(type))
         tw_text_printf(text, "%g", value.real);
@@ -169,6 +179,8 @@ static void print_node(const printer *p, int index, bool is_operand) {
         tw_text_put(p->text, "]");
     } else if (node->op == TW_OP_PRODUCT && tw_is_windowed(p->problem)) {
         print_convolution(p);
+    } else if (node->op == TW_OP_PRODUCT && tw_is_grouped(p->problem)) {
+        print_grouped(p, &p->problem->products[node->index]);
     } else if (node->op == TW_OP_PRODUCT) {
         tw_text_put(p->text, is_operand ? "(" : "");
         print_operand(p, &p->problem->products[node->index].a, 0);

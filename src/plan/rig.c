@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ir/positions.h"
+
 /* Data repeats with a prime period, so that no row or tile repeats another. */
 enum { PERIOD = 16381, STRETCHES = 256, STRETCH_ELEMENTS = 128, MISALIGNMENT = 16 };
 
@@ -43,19 +45,21 @@ static bool is_unpacked(const tw_graph *graph, int input) {
 }
 
 /* Matrices are scaled so that a product of two is near 1, where activations tell values apart. Integers are
- * small, unless they are indices or each of their nibbles counts. */
+ * small, unless they are positions or each of their nibbles counts. */
 static tw_status randomise(tw_rig *rig, int buffer, char *pattern) {
     const tw_tensor *tensor = tensor_at(rig->job, buffer);
     const int size = tw_type_size(tensor->type);
     const double scale = tensor->rank < 2 ? 1 : 1.7 * pow((double)tensor->sizes[tensor->rank - 1], -0.25);
     const bool is_packed = !tw_is_float(tensor->type) && is_unpacked(&rig->program.graph, buffer);
-    const int64_t entries = tw_entries_indexed_by(rig->job->bound, buffer);
+    const tw_positions positions = tw_positions_in(rig->job->bound, buffer);
     tw_digest random = { .low = (uint64_t)buffer };
     for (int i = 0; i < PERIOD; i++) {
         tw_digest_add_integer(&random, i);
         const double uniform = (double)(random.low >> 11) * 0x1p-52 - 1;
         const double small = tw_is_float(tensor->type) ? scale * uniform : trunc(4 * uniform);
-        const tw_value value = { .real = entries ? (double)(random.low % (uint64_t)entries) : small };
+        const tw_value value = { .real = tw_has_positions(&positions)
+                                             ? (double)tw_make_up_position(&positions, i, random.low)
+                                             : small };
         tw_store(pattern + (ptrdiff_t)i * size, tensor->type,
                  is_packed ? (tw_value){ .integer = (int64_t)random.low }
                            : tw_cast(value, TW_F64, tensor->type));

@@ -27,3 +27,23 @@ tw_status tw_check_indices(const tw_problem *p, const tw_value *buffers) {
             TW_TRY(check_from(p, &t->table, tw_address(&p->tensors[t->table.indices], buffers), 0));
     return TW_OK;
 }
+
+int64_t tw_end_of_group(const tw_problem *p, const tw_value *buffers, int64_t group) {
+    const tw_tensor_info *offsets = &p->tensors[p->offsets];
+    return tw_index_at(tw_address(offsets, buffers) +
+                           group * offsets->strides[0] * tw_type_size(offsets->type),
+                       offsets->type);
+}
+
+tw_status tw_check_offsets(const tw_problem *p, const tw_value *buffers) {
+    for (int64_t group = 0, start = 0; tw_is_grouped(p) && group < tw_batches(p); group++) {
+        const int64_t end = tw_end_of_group(p, buffers, group);
+        if (end < start || end > tw_rows(p))
+            return TW_FAIL(TW_BAD_VALUE,
+                           "grouped_matmul: offset %" PRId64 " is %" PRId64 ", but must be from %" PRId64
+                           ", where its group starts, to %" PRId64 ", the number of rows",
+                           group, end, start, tw_rows(p));
+        start = end;
+    }
+    return TW_OK;
+}

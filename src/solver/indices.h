@@ -1,9 +1,14 @@
+/* Indices and offsets, as kernels on the host check and read them. */
 #pragma once
 #include "base/status.h"
 #include "solver/problem.h"
 
-/* For a kernel on the host, before it writes anything: every index of every table must be in range. */
+/* Before anything is written: every index of every table must be in range. */
 tw_status tw_check_indices(const tw_problem *p, const tw_value *buffers);
+
+/* The same for the offsets of a grouped product. */
+tw_status tw_check_offsets(const tw_problem *p, const tw_value *buffers);
+int64_t tw_end_of_group(const tw_problem *p, const tw_value *buffers, int64_t group);
 
 /* `type` is i32 or i64. */
 static inline int64_t tw_index_at(const char *address, tw_type type) {

@@ -34,7 +34,7 @@ bool tw_varies_along_reduced(const tw_problem *p, int tensor) {
 tw_type tw_sum_type(const tw_problem *p) { return tw_wide(tw_operand_type(p, &p->products[0].a)); }
 
 double tw_problem_flops(const tw_problem *p) {
-    return 2.0 * p->product_count * (double)(tw_batches(p) * tw_rows(p) * tw_columns(p)) * (double)p->depth;
+    return 2.0 * p->product_count * (double)tw_result_elements(p) * (double)p->depth;
 }
 
 double tw_peak_flops(const tw_problem *p, const tw_target *target) {

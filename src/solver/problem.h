@@ -40,6 +40,10 @@ static inline bool tw_is_plain(const tw_operand *operand) {
 }
 
 static inline bool tw_is_windowed(const tw_problem *p) { return p->products[0].a.fetch == TW_WINDOWED; }
+static inline bool tw_is_grouped(const tw_problem *p) { return p->products[0].b.fetch == TW_GROUPED; }
+static inline int64_t tw_result_elements(const tw_problem *p) {
+    return (tw_is_grouped(p) ? 1 : tw_batches(p)) * tw_rows(p) * tw_columns(p);
+}
 /* The rows that one image has. */
 static inline int64_t tw_window_pixels(const tw_window *window) {
     return window->axes[0].output * window->axes[1].output * window->axes[2].output;

@@ -55,6 +55,8 @@ bool tw_object(tw_offers *offers, const char *format, ...) {
 bool tw_require_plain(const tw_problem *p, tw_offers *offers) {
     if (tw_is_windowed(p))
         return tw_object(offers, "takes no convolutions");
+    if (tw_is_grouped(p))
+        return tw_object(offers, "takes no grouped products");
     for (int i = 0; i < p->product_count; i++)
         if (!tw_is_plain(&p->products[i].a) || !tw_is_plain(&p->products[i].b))
             return tw_object(offers, "takes only strided operands, as they are stored");

@@ -242,6 +242,13 @@ def sums(a, b):
     return Value(dtype, multiply(a.bounds, b.bounds, wide(dtype)))
 
 
+def grouped_matmul(x, w, offsets):
+    """Multiplies every row by every group's matrix, and picks. One more group is zeros."""
+    rows = np.arange(x.shape[0])
+    groups = np.searchsorted(offsets.bounds.low, rows, side="right")
+    return product(x, w).moved(lambda every: np.pad(every, [(0, 1), (0, 0), (0, 0)])[groups, rows])
+
+
 def for_each_axis(setting, rank):
     return setting if isinstance(setting, tuple) else (setting,) * rank
 
@@ -359,6 +366,7 @@ FUNCTIONS = {
     "clamp": clamp,
     "where": where,
     "cat": cat,
+    "grouped_matmul": grouped_matmul,
     "sum": total,
     "mean": mean,
     "amax": amax,

@@ -123,13 +123,17 @@ BINDING_ERRORS = [
     ("a‸[i > 0]", TypeError, "indices are i32 or i64"),
     ("a[0, 0]‸[i]", IndexError, "no axis to look up in"),
     ("t‸[i.reshape(1, 1, 1, 1, 1, 1, 3)]", ValueError, "more than 8 axes"),
+    ("‸grouped_matmul(a, a, i)", ValueError, "M x K by G x K x N"),
+    ("‸grouped_matmul(a, u, i)", ValueError, "the inner sizes, 6 and 3"),
+    ("‸grouped_matmul(a, t, i)", ValueError, r"each of the 2 groups of t .* given i \(i32 3\)"),
+    ("‸grouped_matmul(b, u, b[0])", TypeError, "offsets are i32 or i64"),
+    ("‸grouped_matmul(b, f16(u), i)", TypeError, "one numeric type"),
     ("‸sum(a, ())", ValueError, "tuple of axes is empty"),
     ("‸sum(a, n)", TypeError, "made of literals"),
     ("‸sum(a, 0, 1)", TypeError, "keepdims is True or False"),
     ("‸amax(a[:0], 0)", ValueError, "axis 0 of .* is empty"),
     ("‸layer_norm(a, i, i)", ValueError, r"4x6\) and i \(i32 3\) do not broadcast"),
 ]
-NOT_YET = """grouped_matmul"""
 
 
 def run(text):
@@ -155,13 +159,6 @@ def test_shape_and_type_errors(marked, kind, message):
     with pytest.raises(kind, match=message) as raised:
         run(marked.replace("‸", ""))
     assert_points_at(raised.value, marked)
-
-
-@pytest.mark.parametrize("name", NOT_YET.split())
-def test_what_is_still_to_come_is_refused_by_name(name):
-    with pytest.raises(ValueError, match=f"{name} is not supported yet") as raised:
-        tw.compile(f"1 + {name}(a, b)")
-    assert_points_at(raised.value, f"1 + ‸{name}(a, b)")
 
 
 def test_an_error_in_a_later_line_gives_its_number():

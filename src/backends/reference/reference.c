@@ -139,6 +139,9 @@ static void add_tap(sum *total, const tw_window *window, reader a, reader b, int
 
 static tw_value sum_product(const job *j, const tw_product *product, position at) {
     const tw_problem *p = j->problem;
+    while (tw_is_grouped(p) && tw_end_of_group(p, j->buffers, at.batch) <= at.row)
+        if (++at.batch == tw_batches(p))
+            return (tw_value){ 0 };
     const tw_type type = tw_sum_type(p);
     const reader a = reader_of(j, &product->a, at, at.row), b = reader_of(j, &product->b, at, at.column);
     sum total = { tw_is_float(type) };
@@ -187,7 +190,7 @@ static tw_value evaluate(const job *j, const tw_node *node, const tw_value *valu
 static void compute_share(void *argument, int thread) {
     const job *j = argument;
     const tw_problem *p = j->problem;
-    const int64_t rows = tw_rows(p), columns = tw_columns(p), elements = tw_batches(p) * rows * columns;
+    const int64_t rows = tw_rows(p), columns = tw_columns(p), elements = tw_result_elements(p);
     const int64_t share = tw_ceil_div(elements, j->threads);
     tw_value values[TW_MAX_NODES];
     for (int64_t e = thread * share; e < tw_min(elements, (thread + 1) * share); e++) {
@@ -256,6 +259,7 @@ static void reduce_share(void *argument, int thread) {
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
     const reference_kernel *self = (const reference_kernel *)kernel;
     TW_TRY(tw_check_indices(self->problem, buffers));
+    TW_TRY(tw_check_offsets(self->problem, buffers));
     tw_parallel_for(context, self->threads, self->problem->reduced_axes ? reduce_share : compute_share,
                     &(job){ self->problem, buffers, self->threads });
     return TW_OK;
@@ -268,7 +272,7 @@ static void free_kernel(tw_kernel *kernel) {
 
 static void propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
                     tw_offers *offers) {
-    const double elements = (double)(tw_batches(p) * tw_rows(p) * tw_columns(p));
+    const double elements = (double)tw_result_elements(p);
     int passes = 1;
     for (int i = 0; i < p->node_count; i++)
         passes += tw_is_reduction(p->nodes[i].op);
