@@ -1,4 +1,5 @@
-/* Runs a program with its tensors arranged in many ways, and with each candidate for its products forced. */
+/* Runs a program with its tensors arranged in many ways, and with each candidate for its main kernels forced.
+ */
 #pragma once
 #include <stdlib.h>
 
@@ -60,9 +61,9 @@ static inline void list_candidates(setup *s) {
         char *name = s->candidates[s->candidate_count];
         if (strncmp(at, products, strlen(products)) == 0)
             s->product_kernels += has_product = at[strlen(products)] != '0';
-        else if (has_product && strncmp(at, "\"name", 5) == 0 &&
-                 sscanf(at, "\"name\": \"%150[^\"]", name) == 1)
-            s->candidate_count += strncmp(name, "reference", strlen("reference")) != 0;
+        else if (strncmp(at, "\"name", 5) == 0 && sscanf(at, "\"name\": \"%150[^\"]", name) == 1)
+            s->candidate_count +=
+                has_product ? !strstr(name, "reference") : strstr(name, "cpu.reduce") != NULL;
         CHECK(s->candidate_count < MOST_CANDIDATES);
     }
     for (int i = 0; s->product_kernels > 1 && i < s->candidate_count; i++)

@@ -17,6 +17,7 @@ if(CMAKE_CROSSCOMPILING) # by aarch64.cmake
     add_emulated_test(neon-base.integers test_cpu_products ${base} "TEST_TYPES=i8 u8")
     add_emulated_test(neon-base.quantised test_cpu_quantised ${base})
     add_emulated_test(neon-base.convolution test_cpu_convolution ${base} "TEST_TYPES=f32 bf16 u8")
+    add_emulated_test(neon-base.reductions test_cpu_reductions ${base})
     # It adds kernels only for integers.
     add_emulated_test(neon-dot.integers test_cpu_products
         QEMU_CPU=neoverse-n1 TILEWRIGHT_ISA=neon-dot "TEST_TYPES=i8 u8")
@@ -37,7 +38,7 @@ target_include_directories(simulated_isas SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/.
 target_compile_options(simulated_isas PRIVATE
     -O1 -mavx2 -mfma -mf16c -Wno-psabi -include ${CMAKE_CURRENT_SOURCE_DIR}/simulated.h)
 
-foreach(test products quantised convolution functions)
+foreach(test products quantised convolution reductions functions)
     add_executable(simulated_${test} EXCLUDE_FROM_ALL ../c/test_cpu_${test}.c)
     target_link_libraries(simulated_${test} PRIVATE simulated_isas tilewright_static)
 endforeach()
@@ -47,4 +48,5 @@ foreach(isa avx2-vnni avx512-base avx512-vnni avx512-bf16)
     add_emulated_test(${isa}.quantised simulated_quantised TILEWRIGHT_ISA=${isa})
     add_emulated_test(${isa}.convolution simulated_convolution TILEWRIGHT_ISA=${isa})
 endforeach()
+add_emulated_test(avx512.reductions simulated_reductions)
 add_emulated_test(avx512.functions simulated_functions)
