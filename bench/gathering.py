@@ -13,15 +13,15 @@ from reductions import best_seconds
 GROUPS, DEPTH, COLUMNS = 8, 1024, 3584  # Mixtral's experts, at a quarter of each size
 
 
-def race_lookups(random: np.random.Generator, threads: int, rounds: int) -> None:
+def race_lookups(random: np.random.Generator, options: argparse.Namespace) -> None:
     values = random.random(1 << 25, np.float32)
     for width in (64, 1024):
         table = values.reshape(-1, width)
         indices = random.integers(len(table), size=len(table) // 2)
-        program = tw.compile("table[indices]", threads=threads)
+        program = tw.compile("table[indices]", threads=options.threads)
         y = program(table, indices)
         take = partial(np.take, table, indices, 0, y, "clip")  # the other modes copy the result
-        ours, theirs = best_seconds([partial(program, table, indices, out=y), take], rounds)
+        ours, theirs = best_seconds([partial(program, table, indices, out=y), take], options)
         print(f"lookup of {width} f32: {2 * y.nbytes / ours / 1e9:.1f} GB/s, {theirs / ours:.2f} of take")
 
 
@@ -30,16 +30,16 @@ def run_each(programs: list[Any], x: Any, y: Any, ends: list[int]) -> None:
         program(x[start:end], out=y[start:end])
 
 
-def race_groups(random: np.random.Generator, threads: int, rounds: int) -> None:
+def race_groups(random: np.random.Generator, options: argparse.Namespace) -> None:
     w = random.random((GROUPS, COLUMNS, DEPTH), np.float32)
-    grouped = tw.compile("grouped_matmul(x, w.mT, offsets)", {"w": w}, solver="own", threads=threads)
-    plain = [tw.compile("x @ w.T", {"w": one}, solver="own", threads=threads) for one in w]
+    grouped = tw.compile("grouped_matmul(x, w.mT, offsets)", {"w": w}, solver="own", threads=options.threads)
+    plain = [tw.compile("x @ w.T", {"w": one}, solver="own", threads=options.threads) for one in w]
     for rows in (32, 1024):
         x = random.random((rows, DEPTH), np.float32)
         offsets = np.cumsum(random.multinomial(rows, [1 / GROUPS] * GROUPS))
         y = grouped(x, offsets)
         each = partial(run_each, plain, x, y, offsets.tolist())
-        ours, looped = best_seconds([partial(grouped, x, offsets, out=y), each], rounds)
+        ours, looped = best_seconds([partial(grouped, x, offsets, out=y), each], options)
         rate = 2 * rows * DEPTH * COLUMNS / ours / 1e9
         print(f"grouped, {rows} rows: {rate:.1f} GFLOP/s, {looped / ours:.2f} of a loop's speed")
 
@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     for race in (race_lookups, race_groups):
-        race(np.random.default_rng(0), options.threads, options.rounds)
+        race(np.random.default_rng(0), options)
 
 
 if __name__ == "__main__":

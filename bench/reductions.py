@@ -30,14 +30,15 @@ CASES = [
 ]
 
 
-def best_seconds(calls: list[Callable[[], Any]], rounds: int) -> list[float]:
-    """They take turns, so that a busy neighbour slows them alike."""
+def best_seconds(calls: list[Callable[[], Any]], options: argparse.Namespace) -> list[float]:
+    """They take turns, so that a busy neighbour slows them alike. One thread is timed only while it runs."""
+    clock = time.process_time if options.threads == 1 else time.perf_counter
     best = [float("inf")] * len(calls)
-    for _ in range(rounds):
+    for _ in range(options.rounds):
         for index, call in enumerate(calls):
-            start = time.perf_counter()
+            start = clock()
             call()
-            best[index] = min(best[index], time.perf_counter() - start)
+            best[index] = min(best[index], clock() - start)
     return best
 
 
@@ -69,9 +70,7 @@ def main() -> None:
         names = names if options.candidates else names[:1]
         programs = [tw.compile(text, solver=name, threads=options.threads) for name in names]
         calls: list[Callable[[], Any]] = [partial(forced, **inputs, out=y) for forced in programs]
-        *ours, plain = best_seconds(
-            [*calls, partial(plain_loop, pool, options.threads, x, y)], options.rounds
-        )
+        *ours, plain = best_seconds([*calls, partial(plain_loop, pool, options.threads, x, y)], options)
         for name, seconds in zip(names, ours, strict=True):
             rate = (x.nbytes + y.nbytes) / seconds / 1e9
             print(f"{text:22} {rows:6}x{columns:<6} {rate:5.1f} GB/s {plain / seconds:5.0%} of plain  {name}")

@@ -9,8 +9,9 @@
 #include "solver/indices.h"
 
 enum {
-    BLOCK_ELEMENTS = 512,    /* a few such values fit in L1 together */
-    TRANSPOSED_COLUMNS = 32, /* leaves 16 rows, which use the whole of each line that they gather from */
+    BLOCK_ELEMENTS = 512,     /* a few such values fit in L1 together */
+    TRANSPOSED_COLUMNS = 32,  /* leaves 16 rows, which use the whole of each line that they gather from */
+    GATHERED_ELEMENTS = 4096, /* whole entries, and several, whose waits for memory overlap */
     TASKS_PER_THREAD = 16
 };
 
@@ -71,11 +72,12 @@ static tw_team team_for(const tw_problem *p, tw_block_size size, int threads) {
 }
 
 static tw_block_size choose_block(const tw_problem *p) {
-    int64_t columns = tw_min(tw_columns(p), BLOCK_ELEMENTS);
+    const int64_t elements = p->has_lookups ? GATHERED_ELEMENTS : BLOCK_ELEMENTS;
+    int64_t columns = tw_min(tw_columns(p), elements);
     for (int t = 0; t < p->tensor_count; t++)
         if (tw_row_stride(p, t) != 0 && tw_abs(tw_row_stride(p, t)) < tw_abs(tw_column_stride(p, t)))
             columns = tw_min(columns, TRANSPOSED_COLUMNS);
-    return (tw_block_size){ tw_min(tw_rows(p), BLOCK_ELEMENTS / columns), columns };
+    return (tw_block_size){ tw_min(tw_rows(p), elements / columns), columns };
 }
 
 tw_candidate tw_elementwise_candidate(const tw_problem *p, const tw_target *target, int threads) {

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     int64_t rows, columns;
     tw_block out, in[TW_MAX_ARITY];
-    tw_type from, to; /* as for tw_evaluate */
+    tw_type from, to;      /* as for tw_evaluate */
     const tw_table *table; /* only for tw_gather */
 } tw_pass;
 

@@ -19,9 +19,7 @@ typedef struct {
     tw_kernel *by_height[MOST_HEIGHTS];
 } grouped_kernel;
 
-static int64_t height_at(int rung) {
-    return rung < EXACT_HEIGHTS ? rung + 1 : (int64_t)EXACT_HEIGHTS << (rung - EXACT_HEIGHTS + 1);
-}
+static int64_t height_at(int rung) { return rung < EXACT_HEIGHTS ? rung + 1 : 2 * height_at(rung - 1); }
 
 tw_problem tw_ungrouped(const tw_problem *p, int64_t batches, int64_t rows) {
     tw_problem plain = *p;

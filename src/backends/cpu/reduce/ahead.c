@@ -14,7 +14,7 @@ void tw_add_stream(tw_ahead *ahead, tw_block block, int64_t rows, int64_t column
                        : (tw_stream){ .run_bytes = run, .run_stride = stride, .runs_left = runs };
     s->next = (uintptr_t)block.data & -(uintptr_t)TW_CACHE_LINE;
     s->run_end = (uintptr_t)block.data + (uintptr_t)s->run_bytes;
-    s->lines_per_work = (float)(s->runs_left * (s->run_bytes / TW_CACHE_LINE + 1)) / work;
+    s->lines_per_work = (float)(s->runs_left * (s->run_bytes + TW_CACHE_LINE)) / (TW_CACHE_LINE * work);
 }
 
 static void fetch(tw_stream *s, int64_t lines) {

@@ -109,7 +109,7 @@ static tw_patch choose_patch(const cutter *c, int stage) {
     }
     const int64_t elements = is_deep ? 2 * PATCH_ELEMENTS : PATCH_ELEMENTS;
     const int64_t width =
-        even_part(columns, is_deep ? tw_max(elements / group, 2 * LINE_ELEMENTS) : elements);
+        even_part(columns, is_deep ? tw_max(elements / group, INT64_C(2) * LINE_ELEMENTS) : elements);
     return (tw_patch){ tw_min(group, tw_max(elements / width, 1)), width };
 }
 
