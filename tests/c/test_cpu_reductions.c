@@ -3,7 +3,7 @@
 #include "trials.h"
 
 /* Around a vector, a chain's strip and a patch, for every number of lanes. */
-static const int64_t shapes[][2] = { { 1, 3 }, { 2, 15 }, { 17, 33 }, { 70, 64 }, { 5, 151 }, { 3, 2100 } };
+static const int64_t shapes[][2] = { { 1, 3 }, { 2, 15 }, { 17, 33 }, { 70, 64 }, { 5, 183 }, { 3, 2100 } };
 
 static void check_shapes(const char *text, bool keeps_rows, bool keeps_columns, filling values) {
     for (int i = 0; i < TW_COUNT(shapes); i++) {

@@ -77,7 +77,7 @@ INLINE void fold_vectors(running_total *r, floats *x, int vectors, int count, bo
         }                                                                                \
         break
 
-/* Either a whole strip, or one vector of `count` lanes. */
+/* Either several whole vectors, or one of `count` lanes. */
 INLINE void run_links(const tw_link *links, int link_count, float *const *starts, int64_t column, int vectors,
                       int count, running_total *r) {
     floats x[STRIP_VECTORS] = { 0 };
@@ -141,6 +141,7 @@ static void run_chain(const tw_chain *chain) {
     const int link_count = chain->link_count, ahead_count = chain->ahead_count;
     const int64_t rows = chain->rows, columns = chain->columns,
                   whole = columns / STRIP_COLUMNS * STRIP_COLUMNS;
+    const int64_t halves = columns - columns % (STRIP_COLUMNS / 2);
     const tw_link_op last = links[link_count - 1].op;
     chain_stream streams[TW_AHEAD_STREAMS];
     for (int i = 0; i < ahead_count; i++)
@@ -159,7 +160,9 @@ static void run_chain(const tw_chain *chain) {
         }
         if (whole < columns)
             prefetch_for_strip(streams, ahead_count);
-        for (int64_t column = whole; column < columns; column += LANES)
+        if (halves > whole)
+            run_links(links, link_count, starts, whole, STRIP_VECTORS / 2, LANES, &r);
+        for (int64_t column = halves; column < columns; column += LANES)
             run_links(links, link_count, starts, column, 1, (int)tw_min(LANES, columns - column), &r);
         if (last == TW_LINK_SUM)
             *(double *)starts[link_count - 1] += sum_of_lanes(r.total);

@@ -7,7 +7,7 @@
 enum {
     CYCLES_PER_PATCH = 60,
     CYCLES_PER_FOLDED_ROW = 12,
-    BYTES_PER_JUMP = 512 /* what memory could have given while it finds the next run */
+    BYTES_PER_JUMP = 1024 /* what memory could have given while it finds the next run */
 };
 
 int tw_count_sweeps(const tw_stages *stages) {

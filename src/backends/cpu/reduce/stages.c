@@ -9,6 +9,7 @@
 enum {
     PATCH_ELEMENTS = 2048, /* a few such values fit in L1 together */
     LINE_ELEMENTS = 16,    /* of f32: a patch that is this deep uses the whole of each line that it gathers */
+    STRIP_ELEMENTS = 64,   /* a chain is slow on shorter rows */
     ACROSS_DEPTH = 8       /* as many streams as the hardware prefetches */
 };
 
@@ -108,8 +109,7 @@ static tw_patch choose_patch(const cutter *c, int stage) {
         return (tw_patch){ rows, tw_min(columns, tw_min(PATCH_ELEMENTS / rows, TW_LONGEST_NARROW_SUM)) };
     }
     const int64_t elements = is_deep ? 2 * PATCH_ELEMENTS : PATCH_ELEMENTS;
-    const int64_t width =
-        even_part(columns, is_deep ? tw_max(elements / group, INT64_C(2) * LINE_ELEMENTS) : elements);
+    const int64_t width = even_part(columns, is_deep ? tw_max(elements / group, STRIP_ELEMENTS) : elements);
     return (tw_patch){ tw_min(group, tw_max(elements / width, 1)), width };
 }
 
