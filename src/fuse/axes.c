@@ -149,8 +149,8 @@ static void simplify_reduction_axes(tw_problem *p, tw_tensor_info *tensors) {
     const int rows = p->rank - reduced - 1;
     move_axis(p, tensors, rows, p->rank - 2);
     p->reduced_axes = 0;
-    for (int axis = rows; axis < p->rank; axis++)
-        p->reduced_axes |= (uint32_t)(axis != p->rank - 2) << axis;
+    for (int axis = 0; axis < p->rank; axis++)
+        p->reduced_axes |= (uint32_t)(axis >= rows && axis != p->rank - 2) << axis;
 }
 
 static void make_groups_batches(tw_problem *p, tw_tensor_info *tensors) {
