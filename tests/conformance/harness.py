@@ -86,7 +86,7 @@ def check(device, text, inputs, *, exact=False, solver="own", **arrangement):
 
 
 def candidates_of(call, solver="own"):
-    (kernel,) = (kernel for kernel in call.kernels(solver=solver) if kernel["products"])
+    *_children, kernel = (kernel for kernel in call.kernels(solver=solver) if kernel["products"])
     return kernel["candidates"]
 
 

@@ -86,5 +86,5 @@ def test_the_cpu_keeps_f32_and_f64(tilewright, monkeypatch, target, threads):
 
 
 def test_blas_takes_no_size_that_its_integers_cannot_hold(tilewright):
-    (kernel,) = plan(tilewright, f"'a @ a' a=f64:{2**31}", "cpu")
+    *_slices, kernel = plan(tilewright, f"'a @ a' a=f64:{2**31}", "cpu")
     assert "2^31" in kernel["objections"]["cpu.blas"]

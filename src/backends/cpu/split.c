@@ -23,7 +23,7 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
         return tw_object(offers, "needs workspace, and a product of constants is computed with none");
     const int64_t tasks = tw_batches(p) * tw_ceil_div(tw_rows(p), ROWS_WORTH_A_TASK) *
                           tw_ceil_div(tw_columns(p), TW_GROUP_COLUMNS);
-    if (target->cores == 1 || tasks >= (int64_t)SLICES_PER_THREAD * target->cores)
+    if (target->cores == 1 || tasks >= 2 * (int64_t)target->cores)
         return tw_object(offers, "is for products with too few sums to keep every thread busy");
     if (p->depth < 4 * (int64_t)SHORTEST_SLICE)
         return tw_object(offers, "needs at least %d terms", 4 * SHORTEST_SLICE);

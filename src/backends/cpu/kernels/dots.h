@@ -17,7 +17,7 @@ INLINE void keep_total(tw_form form, floats x, bool resumes, char *sum) {
     typedef float quarter __attribute__((vector_size(16)));
     typedef double quarter_f64 __attribute__((vector_size(16)));
     typedef uint32_t quarter_i32 __attribute__((vector_size(16)));
-    quarter parts[sizeof x / sizeof(quarter)];
+    quarter parts[LANES / 4];
     memcpy(parts, &x, sizeof x);
     quarter total = parts[0];
     quarter_f64 total_f64 = (quarter_f64)total;
