@@ -73,10 +73,15 @@ PyObject *lend_bytes(PyObject *module, PyObject *args);
 
 typedef enum { AS_BOOL, AS_INTEGER, AS_REAL, AS_BUFFER, AS_DLPACK } access_kind;
 
+/* PyTorch's torch_parallel_for: calls run(begin, end, argument) on parts of a range, on its own threads. */
+typedef int32_t range_splitter(int64_t begin, int64_t end, int64_t grain,
+                               void (*run)(int64_t begin, int64_t end, void *argument), void *argument);
+
 /* Where a value comes from: NumPy, PyTorch, or Python's own numbers. _libraries.py has the methods. */
 typedef struct {
     PyObject_HEAD access_kind access;
     const DLPackExchangeAPI *exchange; /* NULL: DLPack goes through the `export` and `stream` methods */
+    range_splitter *split_range;       /* NULL: the library has no threads to lend */
     bool has_autograd, is_immutable, lends_workspace;
 } tensor_library;
 
@@ -90,6 +95,9 @@ tensor_library *default_library(void);
 PyObject *make_tensor(tensor_library *library, const tw_tensor *like, tw_device_id device);
 bool has_channels_last(const tw_tensor *dense);
 bool find_stream(tensor_library *library, tw_device_id device, void **stream);
+
+/* Has the call run on the library's threads, if it lends them: two spinning pools would ruin each other. */
+void borrow_threads(tensor_library *library, tw_context *context);
 
 /* tensor.c */
 

@@ -84,6 +84,7 @@ static bool launch(call *c) {
     const program *p = o->program;
     const place *queue = &o->places.queue;
     tw_context context = { sizeof context };
+    borrow_threads(o->places.results.library, &context);
     if (queue->library) {
         TRY(find_stream(queue->library, queue->device, &context.stream));
         TRY(borrow_workspace(c, &context));

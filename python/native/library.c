@@ -11,18 +11,20 @@ static const DLPackExchangeAPI *usable_exchange(const DLPackExchangeAPIHeader *h
 
 static int init_library(PyObject *self, PyObject *args, PyObject *kwargs) {
     static char *keywords[] = {
-        "access", "exchange", "has_autograd", "is_immutable", "lends_workspace", NULL
+        "access", "exchange", "has_autograd", "is_immutable", "lends_workspace", "split_range", NULL
     };
     int access, has_autograd = 0, is_immutable = 0, lends_workspace = 0;
     PyObject *capsule = NULL;
-    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "i|$Oppp", keywords, &access, &capsule, &has_autograd,
-                                     &is_immutable, &lends_workspace))
+    unsigned long long split_range = 0;
+    if (!PyArg_ParseTupleAndKeywords(args, kwargs, "i|$OpppK", keywords, &access, &capsule, &has_autograd,
+                                     &is_immutable, &lends_workspace, &split_range))
         return -1;
     tensor_library *library = (tensor_library *)self;
     library->access = (access_kind)access;
     library->has_autograd = has_autograd;
     library->is_immutable = is_immutable;
     library->lends_workspace = lends_workspace;
+    library->split_range = (range_splitter *)(uintptr_t)split_range; // NOLINT(performance-no-int-to-ptr)
     if (PyCapsule_IsValid(capsule, "dlpack_exchange_api"))
         library->exchange = usable_exchange(PyCapsule_GetPointer(capsule, "dlpack_exchange_api"));
     return 0;
@@ -117,4 +119,27 @@ bool find_stream(tensor_library *library, tw_device_id device, void **stream) {
     *stream = PyLong_AsVoidPtr(address);
     Py_DECREF(address);
     return !PyErr_Occurred();
+}
+
+typedef struct {
+    void (*task)(void *argument, int i);
+    void *argument;
+} tasks;
+
+static void run_tasks(int64_t begin, int64_t end, void *all) {
+    const tasks *t = all;
+    for (int64_t i = begin; i < end; i++)
+        t->task(t->argument, (int)i);
+}
+
+/* Its status reports only an exception from a task, and ours throw none. */
+static void run_on_library(void *library, int count, void (*task)(void *argument, int i), void *argument) {
+    ((tensor_library *)library)->split_range(0, count, 1, run_tasks, &(tasks){ task, argument });
+}
+
+void borrow_threads(tensor_library *library, tw_context *context) {
+    if (!library || !library->split_range)
+        return;
+    context->parallel_for = run_on_library;
+    context->pool = library;
 }

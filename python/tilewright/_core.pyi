@@ -22,6 +22,7 @@ class Library:
         has_autograd: bool = False,
         is_immutable: bool = False,
         lends_workspace: bool = False,
+        split_range: int = 0,
     ) -> None: ...
 
 @disjoint_base

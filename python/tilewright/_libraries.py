@@ -111,7 +111,9 @@ class PyTorch(Library):
         import torch
 
         exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-        super().__init__(exchange=exchange, has_autograd=True, lends_workspace=True)
+        parallel_for = getattr(ctypes.CDLL(torch._C.__file__), "torch_parallel_for", None)  # from 2.10 on
+        address = ctypes.cast(parallel_for or 0, ctypes.c_void_p).value or 0
+        super().__init__(exchange=exchange, has_autograd=True, lends_workspace=True, split_range=address)
         self.torch = torch
 
     def maker_for(self, element: str, gpu: int | None, sizes: Sizes) -> Maker:
