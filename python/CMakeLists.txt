@@ -47,4 +47,9 @@ if(SKBUILD)
     install(TARGETS tilewright_python tilewright_static tilewright_shared
             DESTINATION tilewright COMPONENT python)
     install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tilewright COMPONENT python)
+else() # what an installer would write from pyproject.toml, so that torch.compile finds this build too
+    file(WRITE ${package}.dist-info/METADATA
+         "Metadata-Version: 2.1\nName: tilewright\nVersion: ${PROJECT_VERSION}\n")
+    file(WRITE ${package}.dist-info/entry_points.txt
+         "[torch_dynamo_backends]\ntilewright = tilewright.torch.backend:compile_graph\n")
 endif()
