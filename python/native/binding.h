@@ -35,6 +35,9 @@ typedef struct {
 } word_table;
 extern word_table words;
 
+/* The ValueError that says an input requires grad. */
+extern PyObject *needs_gradient;
+
 /* Raises the exception that stands for a failing status, or the one that a callback left. */
 bool succeeded(tw_status status);
 

@@ -118,5 +118,9 @@ static bool run(call *c) {
 
 PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs) {
     call c;
-    return end_call(&c, start_call(&c, self, args, kwargs) && run(&c));
+    PyObject *results = end_call(&c, start_call(&c, self, args, kwargs) && run(&c));
+    if (results || c.operands.out || !PyErr_ExceptionMatches(needs_gradient))
+        return results;
+    PyErr_Clear(); /* found by failing, so that other calls pay nothing for gradients */
+    return PyObject_CallMethod(self, "_call_for_autograd", "OO", args, kwargs ? kwargs : Py_None);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 word_table words;
+PyObject *needs_gradient;
 
 PyObject *decode(const char *text) { return PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace"); }
 
@@ -67,6 +68,8 @@ static bool add_type(PyObject *module, PyType_Spec *spec) {
 
 static bool fill_module(PyObject *module) {
     TRY(make_words());
+    TRY(needs_gradient = PyErr_NewException("tilewright._core.NeedsGradient", PyExc_ValueError, NULL));
+    TRY(PyModule_AddObjectRef(module, "NeedsGradient", needs_gradient) == 0);
     TRY(add_type(module, &library_spec));
     TRY(add_type(module, &program_spec));
     TRY(PyModule_AddIntMacro(module, AS_BOOL) == 0);

@@ -12,6 +12,8 @@ AS_REAL: Final[int]
 AS_BUFFER: Final[int]
 AS_DLPACK: Final[int]
 
+class NeedsGradient(ValueError): ...
+
 @disjoint_base
 class Library:
     def __init__(

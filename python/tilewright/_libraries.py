@@ -147,9 +147,9 @@ class PyTorch(Library):
 
     def check_hidden_state(self, name: str, tensor: Any) -> None:
         if tensor.requires_grad and self.torch.is_grad_enabled():
-            raise ValueError(
-                f"{name} requires grad, and a program records no gradient: detach it, or call under "
-                "torch.no_grad(), or make it a constant"
+            raise _core.NeedsGradient(  # which the caller sees only if it gave out=
+                f"{name} requires grad, and a call with out= records no gradient: detach it, or call under "
+                "torch.no_grad()"
             )
         if tensor.is_neg():
             raise ValueError(f"{name} has its negative bit set; pass {name}.resolve_neg()")

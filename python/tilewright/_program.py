@@ -1,5 +1,6 @@
 """tilewright.compile, and the program that it gives."""
 
+import functools
 import json
 import numbers
 import operator
@@ -23,6 +24,8 @@ class Program(_core.Program):
     names hardware that need not be present, such as "sm_90" or "avx2". If an input has the name of a method's
     option, give that input by position to leave the keyword free.
     """
+
+    _recipe: tuple[str, dict[str, Any], dict[str, Any]]  # the arguments that `compile` was given
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """The kernels that a call would run, the candidates for each, and the other solvers' objections."""
@@ -70,6 +73,16 @@ class Program(_core.Program):
                 self._tune(args, kwargs, seconds, min_seconds, cuts, pin, progress)
             )
         return report
+
+    def _call_for_autograd(self, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Any:
+        """The extension sends a call here if one of its inputs requires grad."""
+        return self._differentiable(args, kwargs or {})
+
+    @functools.cached_property
+    def _differentiable(self) -> Any:
+        from .torch._gradients import Differentiable
+
+        return Differentiable(self)
 
     def _report(self, format: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         return self._explain(args, kwargs, self._take_target(args, kwargs), format)
@@ -124,9 +137,11 @@ def compile(
         _check_string("choices", choices)
     device_name = None if device is None else str(device)
     mode, limit = MATH_MODES.index(math), _thread_limit(threads)
-    return Program(
-        text, dict(constants or {}), solver, device_name, mode, limit, invariant, tune, strict, choices
-    )
+    constants = dict(constants or {})
+    program = Program(text, constants, solver, device_name, mode, limit, invariant, tune, strict, choices)
+    options = {"solver": solver, "math": math, "invariant": invariant, "tune": tune, "strict": strict}
+    program._recipe = text, constants, options | {"device": device, "threads": threads, "choices": choices}
+    return program
 
 
 def _check_string(name: str, value: object) -> None:

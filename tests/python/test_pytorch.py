@@ -55,8 +55,9 @@ def test_a_result_is_an_ordinary_tensor(torch, tensor):
 
 def test_a_gradient_is_never_lost_silently(torch, tensor):
     f, weight = tw.compile("x + 1"), torch.nn.Parameter(tensor(3))
+    assert f(weight).requires_grad
     with pytest.raises(ValueError, match="x requires grad"):
-        f(weight)
+        f(weight, out=tensor(3))
     with pytest.raises(ValueError, match="out requires grad"):
         f(tensor(3), out=weight)
     assert f.explain(weight) == f.explain(weight.detach())

@@ -104,6 +104,7 @@ def test_precision_and_determinism_follow_pytorchs_settings(monkeypatch):
     monkeypatch.setattr(_kernel.Kernel, "compile", spy)
     fast, (x, w) = compiled(lambda x, w: (x @ w).relu()), randn((20, 32), (32, 24))
     assert settings_used() == ("exact", False)
+    usual = {kind: kind.fp32_precision for kind in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)}
     try:
         torch.use_deterministic_algorithms(True)
         assert settings_used() == ("exact", True)
@@ -112,6 +113,8 @@ def test_precision_and_determinism_follow_pytorchs_settings(monkeypatch):
     finally:
         torch.use_deterministic_algorithms(False)
         torch.set_float32_matmul_precision("highest")
+        for kind, precision in usual.items():
+            kind.fp32_precision = precision
     assert settings_used() == ("exact", False)
 
 

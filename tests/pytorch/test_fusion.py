@@ -130,14 +130,19 @@ def test_a_residual_block_keeps_eagers_strides(memory_format):
     ]
 
 
-def test_convolutions_of_any_geometry_are_right_and_never_run_on_the_reference_solver():
+def test_convolutions_of_any_geometry():
     layers = [
         nn.Conv1d(8, 16, 3, stride=2, padding=2),
         nn.Conv2d(8, 16, (3, 2), stride=(2, 1), padding=(1, 0), dilation=(1, 2), groups=2),
         nn.Conv2d(8, 8, 3, padding=1, groups=8),
         nn.Conv3d(8, 16, 1),
     ]
-    inputs = randn((2, 8, 11), (2, 8, 9, 7), (2, 8, 9, 7), (2, 8, 3, 4, 5))
+    channels_last = [x.movedim(-1, 1) for x in randn((2, 9, 7, 8), (2, 9, 7, 8), (2, 3, 4, 5, 8))]
+    inputs = [torch.randn(2, 8, 11), *channels_last]
     decisions = decisions_for(lambda *xs: [f(x).relu() for f, x in zip(layers, xs, strict=True)], *inputs)
-    assert all(d.taken or d.reason == "only the slow reference solver takes it" for d in decisions)
-    assert decisions[-1].program == "relu(conv3d(x, w, b))"
+    assert [decision.program for decision in decisions] == [
+        "relu(conv1d(x, w, b, stride=2, padding=2))",
+        "relu(conv2d(x, w, b, stride=(2, 1), padding=(1, 0), dilation=(1, 2), groups=2))",
+        "relu(conv2d(x, w, b, padding=1, groups=8))",
+        "relu(conv3d(x, w, b))",
+    ]

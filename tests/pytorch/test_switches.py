@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from tilewright.torch import CheckError, _offload, _pointwise, report
+from tilewright.torch import _offload, _pointwise, report
 from tilewright.torch.backend import Offload
 
 from .harness import assert_close, compiled, decisions_for, launches, randn
@@ -35,14 +35,18 @@ def test_the_report_gives_each_product_a_line(capsys):
 
 @pytest.mark.filterwarnings("ignore:Torchinductor does not support code generation for complex")
 def test_what_we_lack_is_declined_with_its_reason():
-    def each(x, w, z, empty):
-        return nn.functional.conv_transpose1d(x, w), z @ z, empty @ x[0]
+    def each(x, w, z, i, empty):
+        return nn.functional.conv_transpose1d(x, w), z @ z, i @ i, empty @ x[0]
 
     z = torch.randn(20, 20, dtype=torch.complex64)
-    decisions = decisions_for(each, *randn((2, 4, 5), (4, 3, 2)), z, torch.randn(0, 4))
-    assert {"the notation has no transposed convolution", "we have no kernels for torch.complex64"} <= {
-        decision.reason for decision in decisions
-    }
+    decisions = decisions_for(
+        each, *randn((2, 4, 5), (4, 3, 2)), z, torch.randint(9, (20, 20)), torch.randn(0, 4)
+    )
+    assert {
+        "the notation has no transposed convolution",
+        "we have no kernels for torch.complex64",
+        "only the slow reference solver takes it",
+    } <= {decision.reason for decision in decisions}
     assert not any(decision.taken for decision in decisions)
 
 
@@ -72,7 +76,7 @@ def test_a_variable_is_a_default_for_its_option(monkeypatch):
 def test_the_check_names_a_kernel_that_is_wrong(monkeypatch):
     monkeypatch.setitem(_pointwise.FUNCTIONS, torch.ops.aten.relu, "abs")
     net = nn.Sequential(nn.Linear(32, 32), nn.Linear(32, 32), nn.ReLU()).requires_grad_(False)
-    with pytest.raises(CheckError, match=r"product 1 \(1\), `abs\(x @ w \+ b\)`, differs from eager"):
+    with pytest.raises(RuntimeError, match=r"product 1 \(1\), `abs\(x @ w \+ b\)`, differs from eager"):
         compiled(net, check=True)(torch.randn(20, 32))
 
 

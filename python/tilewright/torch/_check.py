@@ -18,10 +18,6 @@ TF32_TOLERANCE, LEAST_TOLERANCE = 4e-3, 1e-10
 FLIPPED_BOOLS = 1e-2  # a comparison can go either way where its sides differ only by rounding
 
 
-class CheckError(RuntimeError):
-    """A kernel's result is not eager PyTorch's."""
-
-
 @dataclasses.dataclass(frozen=True)
 class _Twin:
     label: str
@@ -68,7 +64,7 @@ def check_results(
     for index, (got, want) in enumerate(zip(outputs, twin.module(*inputs), strict=True)):
         allowed = max(tolerance, FLIPPED_BOOLS) if want.dtype == torch.bool else tolerance
         if not (error := _distance(got, want)) <= allowed:
-            raise CheckError(
+            raise RuntimeError(
                 f"{twin.label} differs from eager PyTorch in result {index}: its error is {error:.2g}, "
                 f"and {allowed:.2g} is allowed"
             )
