@@ -10,9 +10,8 @@ static const DLPackExchangeAPI *usable_exchange(const DLPackExchangeAPIHeader *h
 }
 
 static int init_library(PyObject *self, PyObject *args, PyObject *kwargs) {
-    static char *keywords[] = {
-        "access", "exchange", "has_autograd", "is_immutable", "lends_workspace", "split_range", NULL
-    };
+    static char *keywords[] = { "access",      "exchange", "has_autograd", "is_immutable", "lends_workspace",
+                                "split_range", NULL };
     int access, has_autograd = 0, is_immutable = 0, lends_workspace = 0;
     PyObject *capsule = NULL;
     unsigned long long split_range = 0;

@@ -107,7 +107,7 @@ class Formula:
 
     def evaluate(self, inputs: Mapping[str, Any], multiply: Multiply) -> tuple[Any, ...]:
         values = {name: widen(x) if isinstance(x, torch.Tensor) else x for name, x in inputs.items()}
-        scope = {f"<{name}>": function for name, function in FUNCTIONS.items()}
+        scope: dict[str, Any] = {f"<{name}>": function for name, function in FUNCTIONS.items()}
         scope |= values | {"inf": torch.inf, "<multiply>": multiply}
         exec(self.code, scope)
         results: Any = scope["<results>"]

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch.autograd.function import once_differentiable
+from torch.utils.dlpack import from_dlpack
 
 from .._program import Program, compile
 from ._formula import Formula, widen
@@ -35,7 +36,7 @@ class Differentiable:
 def _as_torch(value: Any) -> Any:
     if isinstance(value, torch.Tensor | bool | int | float):
         return value
-    return value.item() if isinstance(value, numbers.Number) or not value.ndim else torch.from_dlpack(value)
+    return value.item() if isinstance(value, numbers.Number) or not value.ndim else from_dlpack(value)
 
 
 def _detached(value: Any) -> Any:

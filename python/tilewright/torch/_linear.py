@@ -35,18 +35,16 @@ class Linear(torch.nn.Linear):
         super().__init__(in_features, out_features, bias, device, dtype)
         self.activation = activation
 
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
+    def forward(self, input: torch.Tensor) -> Any:
         tensors = [input, self.weight] if self.bias is None else [input, self.weight, self.bias]
         if torch.compiler.is_compiling() or not _can_run(tensors):
-            result: torch.Tensor = ACTIVATIONS[self.activation](super().forward(input))
-            return result
+            return ACTIVATIONS[self.activation](super().forward(input))
         device = input.device.type
         if torch.is_autocast_enabled(device):
             narrow = torch.get_autocast_dtype(device)
             tensors = [tensor if tensor.dtype == torch.float64 else tensor.to(narrow) for tensor in tensors]
         allows_tf32 = input.is_cuda and torch.backends.cuda.matmul.fp32_precision == "tf32"
-        result = _program(self.activation, self.bias is not None, device, allows_tf32)(*tensors)
-        return result
+        return _program(self.activation, self.bias is not None, device, allows_tf32)(*tensors)
 
     def extra_repr(self) -> str:
         return super().extra_repr() + (f", activation={self.activation}" if self.activation else "")
@@ -54,7 +52,7 @@ class Linear(torch.nn.Linear):
 
 def _can_run(tensors: list[torch.Tensor]) -> bool:
     """Tracers, transforms, and tensors with no plain memory get PyTorch's operators."""
-    if torch.jit.is_tracing() or torch._C._are_functorch_transforms_active():  # type: ignore[attr-defined]
+    if torch._C._is_tracing() or torch._C._are_functorch_transforms_active():
         return False
     return torch.autograd.forward_ad._current_level < 0 and all(
         type(tensor) in (torch.Tensor, torch.nn.Parameter)
