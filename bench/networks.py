@@ -73,7 +73,8 @@ def _from_torchvision(name: str) -> Model:
 
 
 def _from_timm(name: str) -> Model:
-    return importlib.import_module("timm").create_model(name), [torch.randn(1, 3, 224, 224)]
+    """With no classifier, since some start at zero."""
+    return importlib.import_module("timm").create_model(name, num_classes=0), [torch.randn(1, 3, 224, 224)]
 
 
 def _from_transformers(kind: str, **sizes: Any) -> Model:

@@ -74,7 +74,7 @@ def main() -> int:
     hf, errors = importlib.import_module("transformers"), []
     for name, (kind, make_input) in MODELS.items():
         if options.only in name:
-            net = getattr(hf, kind).from_pretrained(name).to(options.device).eval()
+            net = getattr(hf, kind).from_pretrained(name, use_kernels=False).to(options.device).eval()
             net.config.use_cache = False
             inputs, before = [make_input(*size).to(options.device) for size in SIZES], tw.stats()["launches"]
             torch.compiler.reset()

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from tilewright.torch import _kernel, report
+from tilewright.torch import Linear, _kernel, report
 
 from .harness import assert_close, compiled, decisions_for, launches, programs_for, randn, run_script
 
@@ -87,6 +87,21 @@ def test_weights_that_change_are_seen():
         change()
         assert_close(fast(x), block(x))
         assert launches(fast, x) > 0
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("freezing", [False, True])
+def test_a_weight_at_an_odd_address_is_copied(freezing, caplog):
+    layer, x = Linear(32, 24), torch.randn(20, 32)
+    want = layer(x)
+    odd = torch.frombuffer(bytearray(layer.weight.nbytes + 1), dtype=torch.float32, offset=1)
+    layer.weight = nn.Parameter(odd.view_as(layer.weight).copy_(layer.weight))
+    _kernel._warn_of_copies.cache_clear()
+    with torch._inductor.config.patch(freezing=freezing):
+        fast = compiled(layer)
+        assert_close([fast(x), fast(x), layer(x)], [want] * 3)
+        assert launches(fast, x) > 0
+    assert caplog.text.count("copied on every call") == (not freezing)
 
 
 def test_precision_and_determinism_follow_pytorchs_settings(monkeypatch):

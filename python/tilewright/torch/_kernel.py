@@ -6,7 +6,9 @@ that Inductor allocates and reuses.
 """
 
 import dataclasses
+import functools
 import json
+import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -66,9 +68,37 @@ class Kernel:
 class _Runner:
     def __init__(self, description: str, inputs: Sequence[torch.Tensor]) -> None:
         self.kernel = kernel = Kernel.decode(description)
+        constants = {name: _aligned(inputs[kernel.inputs.index(name)]) for name in kernel.constants}
         # Another library's solver would bring its own threads, and is what Inductor would have called.
-        self.program = kernel.compile(dict(zip(kernel.inputs, inputs, strict=True)), "own")
+        self.program = kernel.compile(constants, "own")
         self.order = [kernel.inputs.index(name) for name in self.program.inputs]
+
+    def run(self, inputs: Sequence[torch.Tensor], outputs: Sequence[torch.Tensor]) -> None:
+        variables = [inputs[index] for index in self.order]
+        try:
+            self.program(*variables, out=tuple(outputs))
+        except ValueError:
+            if all(map(_is_aligned, variables)):
+                raise
+            _warn_of_copies()
+            self.program(*map(_aligned, variables), out=tuple(outputs))
+
+
+def _is_aligned(tensor: torch.Tensor) -> bool:
+    """PyTorch puts up with elements at any address, as in weights mapped from an old safetensors file."""
+    return tensor.data_ptr() % tensor.element_size() == 0
+
+
+def _aligned(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if _is_aligned(tensor) else tensor.clone()
+
+
+@functools.cache
+def _warn_of_copies() -> None:
+    logging.getLogger("tilewright").warning(
+        "tilewright: a tensor is not aligned to its elements' size, so it is copied on every call. If it is "
+        "a weight mapped from a file, run `for p in model.parameters(): p.data = p.data.clone()` once."
+    )
 
 
 _shared_runners: dict[str, _Runner] = {}  # never evicted, since a CUDA graph may have captured one
@@ -82,7 +112,7 @@ def _run(
     runners = _shared_runners if keeper is None else keeper.__dict__
     key = f"{torch.get_num_threads()} {description}"
     runner = runners.get(key) or runners.setdefault(key, _Runner(description, inputs))
-    runner.program(*[inputs[index] for index in runner.order], out=tuple(outputs))
+    runner.run(inputs, outputs)
     if runner.kernel.check is not None:
         check_results(runner.kernel.check, runner.kernel.math, inputs, outputs)
 

@@ -60,6 +60,7 @@ def _can_run(tensors: list[torch.Tensor]) -> bool:
         and tensor.layout == torch.strided
         and tensor.is_floating_point()
         and not tensor.is_nested
+        and tensor.data_ptr() % tensor.element_size() == 0
         for tensor in tensors
     )
 
