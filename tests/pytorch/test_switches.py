@@ -29,7 +29,7 @@ def test_the_report_gives_each_product_a_line(capsys):
     assert capsys.readouterr().err.splitlines() == [
         "tilewright took 1 of 2 products",
         f"  0  blocks.0  addmm  f32 20x32, 32x64  {', '.join(taken.solvers)}: relu(x @ w + b)",
-        "  1  blocks.1  addmm  f32 20x64, 64x24  declined: too small: 61,440 flops, and min_flops is 70,000",
+        "  1  blocks.1  addmm  f32 20x64, 64x24  declined: too small: 61,440 flops, and the least is 70,000",
     ]
 
 
@@ -107,7 +107,7 @@ def test_the_users_pass_runs_first_and_a_mode_is_inductors():
     def spy(graph):
         seen.append((torch._inductor.config.triton.cudagraphs, "addmm" in str(graph)))
 
-    net, x = nn.Linear(256, 256).requires_grad_(False), torch.randn(64, 256)
+    net, x = nn.Linear(256, 256).requires_grad_(False), torch.randn(128, 256)
     with torch._inductor.config.patch(post_grad_custom_post_pass=spy):
         assert launches(torch.compile(net, backend="tilewright", mode="reduce-overhead"), x) > 0
     assert seen == [(True, True)]

@@ -15,6 +15,7 @@ from ._products import Declined, Product
 from ._region import Fit
 
 OTHER_LIBRARIES = ("cpu.blas", "cuda.cublas")
+CONVOLUTION_DISCOUNT = 20  # PyTorch's convolutions cost far more to call than its products, so we win sooner
 
 
 def check_product(product: Product, min_flops: float) -> None:
@@ -27,8 +28,9 @@ def check_product(product: Product, min_flops: float) -> None:
             raise Declined(f"we have no kernels for {operand.dtype}")
         if operand.layout != torch.strided:
             raise Declined(f"we have no kernels for {operand.layout}")
-    if product.flops < max(min_flops, 1):
-        raise Declined(f"too small: {product.flops:,} flops, and min_flops is {min_flops:,.0f}")
+    least = max(min_flops / CONVOLUTION_DISCOUNT if product.window else min_flops, 1)
+    if product.flops < least:
+        raise Declined(f"too small: {product.flops:,} flops, and the least is {least:,.0f}")
     if left.is_cpu and _may_use_amx(product):
         raise Declined("oneDNN can use this CPU's AMX units, and we cannot")
 
