@@ -102,8 +102,5 @@ ZOO: dict[str, Callable[[], Model]] = {
         name: functools.partial(_from_torchvision, name)
         for name in ("resnet18", "squeezenet1_1", "mobilenet_v2", "alexnet")
     },
-    **{
-        name: functools.partial(_from_timm, name)
-        for name in ("vit_tiny_patch16_224", "mixer_s32_224", "convnext_atto")
-    },
+    **{name: functools.partial(_from_timm, name) for name in ("vit_tiny_patch16_224", "mixer_s32_224")},
 }
