@@ -1,7 +1,7 @@
 # make            the command and the libraries, in build/
 # make demo       runs, checks and times a fused layer: on the GPU if there is one, else on the CPU
 # make test       the C tests and the quick Python tests
-# make test-all   adds PyTorch, linters, sanitizers and the other builds
+# make test-all   adds PyTorch, TVM, linters, sanitizers, emulated CPUs and the other builds
 # make test-gpu   the GPU tests, with no network, from what `make test` left in .deps/
 #
 # The tests install what they need into .deps*/ and .venv*/, and `make clean-all` removes that again.
@@ -110,6 +110,8 @@ test: test-build
 
 test-all: lint test test-heavy test-isas test-emulated test-posix test-sanitized test-install
 
+# Many of these start a Python that imports PyTorch, which takes several times as long without bytecode.
+test-heavy: export PYTHONDONTWRITEBYTECODE =
 test-heavy: test-build .venv-all/installed .deps-netlib/installed
 	$(NVRTC) TILEWRIGHT_NETLIB_DIR="$(CURDIR)/.deps-netlib" \
 	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu'
@@ -154,6 +156,8 @@ test-install:
 	    'import numpy, tilewright; assert tilewright.compile("a @ a")(numpy.ones(3, "f")) == 3'
 	cd .venv-install && bin/tilewright blas -- bin/python -c 'import numpy; numpy.eye(3) @ numpy.eye(3)' 2>&1 | \
 	    grep '^dgemm '
+	cd .venv-install/lib/*/site-packages && ls tilewright/libtilewright.a tilewright/include/tilewright.h \
+	    tilewright/tvm/entry.h && grep tilewright.torch.backend tilewright-*/entry_points.txt
 
 # Uses this machine's own Python, NumPy and PyTorch. The first run of the command fails without a GPU.
 test-gpu:

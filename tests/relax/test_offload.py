@@ -151,6 +151,6 @@ def test_a_second_pass_takes_the_rest_and_weights_may_change(h, op):
 
 
 def test_another_version_of_tvm_is_one_message():
-    script = "from importlib import metadata; metadata.version = lambda name: '0.20.0'; import tilewright.tvm"
+    script = "import importlib.metadata as m, tilewright; m.version = lambda name: '0.20.0'; tilewright.tvm"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "needs apache-tvm 0.27, and found 0.20.0" in done.stderr
