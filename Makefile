@@ -170,11 +170,13 @@ test-gpu:
 # Linters
 
 C_FILES = $(shell find include src cli blas python tests examples bench -name '*.[ch]' -o -name '*.cuh' -o -name '*.cc')
-TIDY_FILES = $(shell find src cli blas python -name '*.c')
+TIDY_FILES = $(shell find src cli blas python -name '*.c' ! -name 'neon*')
 
-lint: test-build .venv-all/installed
+lint: test-build .venv-all/installed .deps-emulation/installed
 	@.venv-all/bin/clang-format --dry-run --Werror $(C_FILES)
 	@echo $(TIDY_FILES) | xargs -n 4 -P $(JOBS) .venv-all/bin/clang-tidy -p build --quiet
+	.venv-all/bin/clang-tidy --quiet src/backends/cpu/isa/neon*.c -- -std=gnu11 -Iinclude -Isrc \
+	    --target=aarch64-linux-gnu -march=armv8.2-a+dotprod -isystem .deps-emulation/usr/aarch64-linux-gnu/include
 	.venv-all/bin/clang-tidy --quiet python/tilewright/tvm/entry.h -- -xc -Iinclude -Wno-unused-function \
 	    $(addprefix -isystem,$(wildcard .venv-all/lib/*/site-packages/tvm*/include))
 	.venv-all/bin/ruff format --check --exclude '*.md'

@@ -60,6 +60,7 @@ static bool has_avx_vnni(void) {
 }
 
 /* The compiler's checks also ask whether the system saves the registers. */
+// NOLINTBEGIN(misc-redundant-expression): it takes any two of them for the same
 static int count_usable(int family) {
     __builtin_cpu_init();
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !has_f16c())
@@ -73,6 +74,7 @@ static int count_usable(int family) {
         return 1;
     return __builtin_cpu_supports("avx512bf16") ? 3 : 2;
 }
+// NOLINTEND(misc-redundant-expression)
 #elif defined(__aarch64__)
 static int count_usable(int family) { return tw_has_arm_dot_products() ? 2 : 1; }
 #else

@@ -39,4 +39,4 @@ bool tw_flips_sign(const tw_problem *p, const tw_operand *b, tw_form form);
 
 /* Its first term begins a step, and a group. */
 void tw_pack_panels(const tw_loops *loops, const tw_source *source, tw_region region, const tw_panels *panels,
-                    char *to);
+                    char *data);

@@ -76,15 +76,14 @@ static void multiply_group(walker *w, tw_range group, const tw_strip *firsts) {
     const tw_form form = kernel->blocking.panels.form;
     const int products = w->problem->product_count;
     const int64_t rows_before = (group.first - at->columns.first) / TW_GROUP_COLUMNS * kernel->blocking.rows;
-    tw_strip strips[TW_MAX_PRODUCTS];
+    tw_strip strips[TW_MAX_PRODUCTS] = { firsts[0], firsts[products - 1] };
     for (int i = 0; i < products; i++) {
-        strips[i] = firsts[i];
         strips[i].sums = w->sums + (size_t)i * kernel->sums_bytes + rows_before * kernel->kept_row_bytes;
         strips[i].sums_group_stride = kernel->blocking.rows * kernel->kept_row_bytes;
         tw_feed_group(&w->feed, i, group, &strips[i]);
     }
     /* The tile works in whole vectors, so it may touch tensors only if the strip is made of those. */
-    const bool folds = strips->vectors * tw_vector_columns(kernel->isa, form) == group.count;
+    const bool folds = group.count % tw_vector_columns(kernel->isa, form) == 0;
     for (int64_t row = at->rows.first, height; row < tw_end_of(at->rows); row += height) {
         height = tw_strip_height(tw_end_of(at->rows) - row, tw_tile_rows(form));
         if (tw_end_of(at->terms) == w->problem->depth)

@@ -37,7 +37,6 @@ INLINE void enter_run(tile_shape shape, cursor *at, const char *const *rows, int
 }
 
 INLINE void prefetch_step(const tw_strip *s, tile_shape shape, const cursor *at) {
-    const uintptr_t soon = (uintptr_t)at->b + (uintptr_t)(STEPS_AHEAD * s->b_step_stride);
     UNROLL
     for (int v = 0; v < shape.vectors; v += PANEL_VECTORS) {
         const uintptr_t panel = (uintptr_t)offset_in_b(s, shape.form, v);
@@ -45,7 +44,8 @@ INLINE void prefetch_step(const tw_strip *s, tile_shape shape, const cursor *at)
         for (uintptr_t line = 0; line < PREFETCHED_BYTES; line += TW_CACHE_LINE)
             __builtin_prefetch((const void *)(at->ahead + panel + line), 0, 2); /* into L2 */
         if (PANEL_VECTORS * sizeof(floats) == TW_CACHE_LINE)
-            __builtin_prefetch((const void *)(soon + panel));
+            __builtin_prefetch(
+                (const void *)((uintptr_t)at->b + (uintptr_t)(STEPS_AHEAD * s->b_step_stride) + panel));
     }
 }
 
