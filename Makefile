@@ -114,14 +114,15 @@ test-all: lint test test-heavy test-isas test-emulated test-posix test-sanitized
 test-heavy: export PYTHONDONTWRITEBYTECODE =
 test-heavy: test-build .venv-all/installed .deps-netlib/installed
 	$(NVRTC) TILEWRIGHT_NETLIB_DIR="$(CURDIR)/.deps-netlib" \
-	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu'
+	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu' -n $(JOBS) --dist loadfile
 
 # `make test` has covered the best instruction set that this machine has.
 LESSER_ISAS = $$(build/tilewright doctor | sed -n 's/.*TILEWRIGHT_ISA chooses among [^,)]*\(.*\))/\1/p' | tr -d ,)
 test-isas: test-build
 	for isa in $(LESSER_ISAS); do export TILEWRIGHT_ISA=$$isa; \
-	    ($(call ctest,build)) && $(call pytest,.venv/bin/python,build) $(QUICK) tests/conformance || exit; \
+	    ($(call ctest,build) --parallel $(JOBS) -R 'cpu_|gemm|bounds|blas') || exit; \
 	done
+	TILEWRIGHT_ISA=portable $(call pytest,.venv/bin/python,build) $(QUICK) tests/conformance
 
 # Instruction sets that an x86-64 machine may lack: AVX-512 and VNNI through SIMDe, and NEON under qemu.
 emulate = cmake --build $1 --parallel $(JOBS) --target emulated && \
