@@ -195,11 +195,6 @@ tw_cost tw_estimate_product(const tw_problem *p, const tw_target *target, const 
 
 /* The choice */
 
-/* The size of the fewest equal parts that are at most about `most`, as a multiple of `unit`. */
-static int64_t even_part(int64_t whole, int64_t most, int64_t unit) {
-    return tw_round_up(tw_ceil_div(whole, tw_ceil_div(whole, tw_max(most, unit))), unit);
-}
-
 static int64_t depth_unit(const tw_blocking *b) {
     return form_of(b)->lanes == TW_DOTS ? DOTS_DEPTH_UNIT : tw_max(b->panels.group_terms, form_of(b)->terms);
 }
@@ -222,13 +217,13 @@ static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, 
     const bool by_rows = is_read_by_rows(p, target, &b, 0) || is_read_by_rows(p, target, &b, last);
     const bool streams =
         by_rows && form_of(&b)->lanes == TW_ACROSS_COLUMNS && (!packs_b(p, &b) || tw_rows(p) <= TW_TILE_ROWS);
-    b.depth = even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target, &b), depth_unit(&b));
+    b.depth = tw_even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target, &b), depth_unit(&b));
     const bool repacks_a = (b.a != TW_IN_PLACE || tw_is_windowed(p)) && b.depth < p->depth;
     const int64_t widest = streams ? STREAMED_COLUMNS : by_rows || repacks_a ? MOST_COLUMNS : 0;
     const int64_t tallest = packs_b(p, &b) && !streams ? MOST_ROWS : MOST_ROWS / 4;
-    b.rows = even_part(tw_rows(p), tallest, tw_tile_rows(b.panels.form));
-    b.columns = even_part(tw_columns(p), widest / p->product_count / (tw_sum_size(b.panels.form) / 4),
-                          TW_GROUP_COLUMNS);
+    b.rows = tw_even_part(tw_rows(p), tallest, tw_tile_rows(b.panels.form));
+    b.columns = tw_even_part(tw_columns(p), widest / p->product_count / (tw_sum_size(b.panels.form) / 4),
+                             TW_GROUP_COLUMNS);
     return b;
 }
 

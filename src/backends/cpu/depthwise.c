@@ -30,11 +30,6 @@ enum {
 
 /* Boxes */
 
-/* The size of the fewest equal parts that are at most about `most`, as a multiple of `unit`. */
-static int64_t even_part(int64_t whole, int64_t most, int64_t unit) {
-    return tw_round_up(tw_ceil_div(whole, tw_ceil_div(whole, tw_max(most, unit))), unit);
-}
-
 static bool is_transposed(const tw_problem *p) {
     return tw_abs(tw_column_stride(p, p->products[0].a.tensor)) > 1;
 }
@@ -53,15 +48,15 @@ static tw_boxes choose_boxes(const tw_problem *p, const tw_target *target, int t
     const int64_t height = p->window.axes[TW_HEIGHT_AXIS].output,
                   width = p->window.axes[TW_WIDTH_AXIS].output;
     tw_boxes boxes = { threads,
-                       even_part(tw_columns(p), is_transposed(p) ? TRANSPOSED_CHANNELS : MOST_CHANNELS,
-                                 CHANNEL_UNIT) };
+                       tw_even_part(tw_columns(p), is_transposed(p) ? TRANSPOSED_CHANNELS : MOST_CHANNELS,
+                                    CHANNEL_UNIT) };
     const int64_t outputs = outputs_in_box(p, target, &boxes), in_block = BLOCK_ELEMENTS / boxes.channels;
-    boxes.width = tw_min(width, even_part(width, height > 1 ? WIDEST_BAND : outputs, PIXEL_UNIT));
-    boxes.lines = even_part(height, outputs / boxes.width, 1);
+    boxes.width = tw_min(width, tw_even_part(width, height > 1 ? WIDEST_BAND : outputs, PIXEL_UNIT));
+    boxes.lines = tw_even_part(height, outputs / boxes.width, 1);
     if (boxes.width == width && width <= in_block)
-        boxes.pixels = width * even_part(boxes.lines, in_block / width, 1);
+        boxes.pixels = width * tw_even_part(boxes.lines, in_block / width, 1);
     else
-        boxes.pixels = even_part(boxes.width, in_block, PIXEL_UNIT);
+        boxes.pixels = tw_even_part(boxes.width, in_block, PIXEL_UNIT);
     return boxes;
 }
 

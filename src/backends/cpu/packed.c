@@ -9,7 +9,7 @@
 #include "backends/cpu/target.h"
 #include "backends/cpu/window.h"
 
-enum { THREADS, BLOCK_M, BLOCK_N, BLOCK_K, PACK_A, PACK_B, WIDEN, REORDER };
+enum { THREADS, BLOCK_M, BLOCK_N, BLOCK_K, PACK_A = TW_FIRST_PACKING_KNOB, PACK_B, WIDEN, REORDER };
 enum { SHORTEST_RUN = 4 };     /* in steps: shorter ones are not worth an address each */
 enum { MOST_DOTS_LINES = 32 }; /* with more rows and more columns, packing is cheaper than totalling lanes */
 
@@ -260,13 +260,11 @@ static tw_status bind_dots(const tw_candidate *candidate, const tw_target *targe
     return bind_form(candidate, tw_isa_of(target), dots_form(candidate->problem, tw_isa_of(target)), kernel);
 }
 
-#define KNOB_NAMES "threads", "block_m", "block_n", "block_k", "pack_a", "pack_b"
-
 const tw_solver tw_cpu_packed_solver = {
     .name = "cpu.packed",
     .file = "src/backends/cpu/packed.c",
     .device = TW_CPU,
-    .knob_names = { KNOB_NAMES, [WIDEN] = "widen", [REORDER] = "reorder" },
+    .knob_names = { TW_NEST_KNOB_NAMES, [WIDEN] = "widen", [REORDER] = "reorder" },
     .propose = propose_packed,
     .bind = bind_packed,
 };
@@ -275,7 +273,7 @@ const tw_solver tw_cpu_dots_solver = {
     .name = "cpu.dots",
     .file = "src/backends/cpu/packed.c",
     .device = TW_CPU,
-    .knob_names = { KNOB_NAMES },
+    .knob_names = { TW_NEST_KNOB_NAMES },
     .propose = propose_dots,
     .bind = bind_dots,
 };

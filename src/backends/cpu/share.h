@@ -22,6 +22,11 @@ void tw_team_run(const tw_team *team, const tw_kernel *kernel, const tw_value *b
 /* False once every task has been taken. */
 bool tw_take_task(tw_share *share, int64_t *task);
 
+/* The size of the fewest equal parts that are at most about `most`, as a multiple of `unit`. */
+static inline int64_t tw_even_part(int64_t whole, int64_t most, int64_t unit) {
+    return tw_round_up(tw_ceil_div(whole, tw_ceil_div(whole, tw_max(most, unit))), unit);
+}
+
 /* The number of threads that finishes this much of one core's work soonest. */
 int tw_worthwhile_threads(double seconds, const tw_target *target);
 /* What it takes to start them, and to learn that they have ended. */

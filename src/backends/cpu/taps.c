@@ -1,7 +1,7 @@
 /* The child is an ordinary elementwise problem, so it runs once if the filter is constant. */
 #include "backends/cpu/taps.h"
 
-#include "base/machine.h"
+#include "backends/cpu/pack.h"
 
 enum { MULTIPLE, FIRST_TAPS, LAST_TAPS = FIRST_TAPS + TW_WINDOW_AXES - 1, GROUPS, RANK };
 enum { MOST_TENSORS = 4, MOST_NODES = 9 };
@@ -13,10 +13,9 @@ typedef struct {
     tw_node nodes[MOST_NODES];
 } builder;
 
-/* An odd number of lines, so that the taps of a channel fall in different sets of the cache. */
 int64_t tw_tap_stride(const tw_problem *p) {
-    const int64_t line = TW_CACHE_LINE / sizeof(float);
-    return (tw_ceil_div(p->window.groups, line) | 1) * line;
+    const int64_t size = sizeof(float);
+    return tw_odd_lines(p->window.groups * size) / size;
 }
 
 static int add_node(builder *b, tw_node node) {

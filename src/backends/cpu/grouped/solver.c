@@ -7,9 +7,6 @@
 #include "backends/cpu/grouped/kernel.h"
 #include "backends/cpu/packed.h"
 
-#define KNOB_NAMES "threads", "block_m", "block_n", "block_k", "pack_a", "pack_b"
-enum { FIRST_PACKING_KNOB = 4 };
-
 static bool applies(const tw_problem *p, tw_offers *offers) {
     const tw_operand *a = &p->products[0].a;
     if (!tw_is_grouped(p))
@@ -20,8 +17,8 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
 }
 
 static bool packs_alike(const tw_candidate *a, const tw_candidate *b) {
-    return memcmp(a->knobs + FIRST_PACKING_KNOB, b->knobs + FIRST_PACKING_KNOB,
-                  sizeof a->knobs - FIRST_PACKING_KNOB * sizeof *a->knobs) == 0;
+    return memcmp(a->knobs + TW_FIRST_PACKING_KNOB, b->knobs + TW_FIRST_PACKING_KNOB,
+                  sizeof a->knobs - TW_FIRST_PACKING_KNOB * sizeof *a->knobs) == 0;
 }
 
 /* `one` has the blocks and threads for a group, and `all` the children that pack every group's constants. */
@@ -71,7 +68,7 @@ const tw_solver tw_cpu_grouped_solver = {
     .name = "cpu.grouped",
     .file = "src/backends/cpu/grouped/solver.c",
     .device = TW_CPU,
-    .knob_names = { KNOB_NAMES, "widen" },
+    .knob_names = { TW_NEST_KNOB_NAMES, "widen" },
     .state = (void *)&tw_cpu_packed_solver,
     .propose = propose,
     .bind = bind,
@@ -81,7 +78,7 @@ const tw_solver tw_cpu_grouped_dots_solver = {
     .name = "cpu.grouped_dots",
     .file = "src/backends/cpu/grouped/solver.c",
     .device = TW_CPU,
-    .knob_names = { KNOB_NAMES },
+    .knob_names = { TW_NEST_KNOB_NAMES },
     .state = (void *)&tw_cpu_dots_solver,
     .propose = propose,
     .bind = bind,
