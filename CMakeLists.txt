@@ -23,7 +23,7 @@ if(TILEWRIGHT_WERROR)
     add_compile_options(-Werror)
 endif()
 if(TILEWRIGHT_SANITIZE)
-    add_compile_options(-g -fsanitize=${TILEWRIGHT_SANITIZE} -fno-sanitize-recover=all)
+    add_compile_options(-g1 -fsanitize=${TILEWRIGHT_SANITIZE} -fno-sanitize-recover=all)
     add_link_options(-fsanitize=${TILEWRIGHT_SANITIZE})
 endif()
 

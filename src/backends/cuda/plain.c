@@ -1,11 +1,9 @@
 /* The two solvers that need no tensor cores, and take any type, strides and alignment: cuda.general for
  * products, and cuda.elementwise for the rest. Both finish strips of a row straight in global memory. */
-#include <stdlib.h>
-
 #include "backends/cuda/arguments.h"
-#include "backends/cuda/binary.h"
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/source.h"
+#include "backends/cuda/strided.h"
 
 enum { WIDTH, TILE };
 enum { THREADS = 256, GENERAL_TILE = 64, GENERAL_WIDTH = 4, LANES_PER_CORE = 128, MAX_BLOCKS = 1 << 30 };
@@ -13,20 +11,6 @@ enum { THREADS = 256, GENERAL_TILE = 64, GENERAL_WIDTH = 4, LANES_PER_CORE = 128
 /* The share of a core's lanes that do useful multiplications: the rest of its time goes to loads. */
 #define GENERAL_EFFICIENCY 0.35
 #define GENERAL_STEP_LATENCY_S 4e-8 /* for each step of k, however little there is to do */
-
-typedef struct {
-    tw_kernel kernel;
-    tw_launcher launcher;
-    tw_problem *problem;
-    tw_extents_argument extents;
-    tw_depth_strides_argument depth_strides;
-} plain_kernel;
-
-static bool is_packed(const tw_problem *p, int tensor, int width) {
-    return width > 1 && tw_column_stride(p, tensor) == 1 &&
-           tw_rows_are_aligned(p, tensor,
-                               (int)tw_min((int64_t)width * tw_type_size(p->tensors[tensor].type), 16));
-}
 
 static int64_t tile_count(const tw_problem *p) {
     return tw_batches(p) * tw_ceil_div(tw_rows(p), GENERAL_TILE) * tw_ceil_div(tw_columns(p), GENERAL_TILE);
@@ -76,7 +60,7 @@ static void propose_elementwise(const tw_solver *solver, const tw_problem *p, co
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->op == TW_OP_STORE) {
             width = (int)tw_min(width, 16 / tw_type_size(node->type));
-            width = is_packed(p, node->index, width) ? width : 1;
+            width = tw_has_packed_strips(p, node->index, width) ? width : 1;
         }
     tw_offer(offers, &(tw_candidate){ p, { [WIDTH] = width }, .cost = cost_without_products(p, target) });
 }
@@ -85,21 +69,11 @@ static const char *kernel_name(const tw_problem *p) {
     return p->product_count ? "tw_general" : "tw_elementwise";
 }
 
-static void describe_way(tw_text *source, const void *context, int tensor) {
-    const tw_candidate *candidate = context;
-    if (candidate->problem->tensors[tensor].role == TW_BY_VALUE)
-        tw_text_put(source, "AS_NUMBER");
-    else
-        tw_text_put(source,
-                    is_packed(candidate->problem, tensor, candidate->knobs[WIDTH]) ? "PACKED" : "SCATTERED");
-}
-
 static void render(const tw_candidate *candidate, const tw_target *target, tw_text *source) {
     const tw_problem *p = candidate->problem;
     tw_render_epilogue(source, kernel_name(p), p, NULL, target);
-    tw_render_tensor_lists(source, p, describe_way, candidate);
+    tw_render_strip_ways(source, p, candidate->knobs[WIDTH]);
     tw_define_integer(source, "THREADS", THREADS);
-    tw_define_integer(source, "WIDTH", candidate->knobs[WIDTH]);
     if (p->product_count == 0) {
         tw_text_put(source, "#include \"elementwise.cuh\"\n");
         return;
@@ -113,39 +87,19 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
                    first->a.tensor, first->b.tensor, last->b.tensor);
 }
 
-static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
-    const plain_kernel *self = (const plain_kernel *)kernel;
-    tw_tensor_argument tensors[TW_MAX_TENSORS];
-    tw_fill_tensor_arguments(self->problem, buffers, tensors);
-    void *parameters[] = { (void *)&self->extents, tensors, (void *)&self->depth_strides };
-    return tw_cuda_launch(&self->launcher, parameters, context->stream);
-}
-
-static void free_kernel(tw_kernel *kernel) {
-    free(((plain_kernel *)kernel)->problem);
-    free(kernel);
-}
-
 static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
                       tw_device *device, tw_kernel **kernel) {
     const tw_problem *p = candidate->problem;
     const int64_t strips = tw_batches(p) * tw_rows(p) * tw_ceil_div(tw_columns(p), candidate->knobs[WIDTH]);
     const int64_t blocks = p->product_count ? tile_count(p) : tw_ceil_div(strips, THREADS);
-    tw_launcher launcher = { .blocks = (unsigned)tw_min(blocks, MAX_BLOCKS), .threads = THREADS };
-    TW_TRY(tw_cuda_load(binary, kernel_name(p), device, &launcher));
-    plain_kernel *self = malloc(sizeof *self);
-    tw_problem *problem = tw_problem_clone(p);
-    if (!self || !problem) {
-        free(self);
-        free(problem);
-        return TW_OUT_OF_MEMORY();
-    }
     const tw_depth_strides_argument depth_strides = {
         p->products[0].a.depth_stride, { p->products[0].b.depth_stride, p->products[1].b.depth_stride }
     };
-    *self = (plain_kernel){ { run, free_kernel }, launcher, problem, tw_extents_of(p), depth_strides };
-    *kernel = &self->kernel;
-    return TW_OK;
+    const tw_strided_launch launch = { kernel_name(p),
+                                       { .blocks = (unsigned)tw_min(blocks, MAX_BLOCKS), .threads = THREADS },
+                                       &depth_strides,
+                                       sizeof depth_strides };
+    return tw_bind_strided(p, launch, binary, device, kernel);
 }
 
 const tw_solver tw_cuda_general_solver = {

@@ -1,0 +1,21 @@
+/* Kernels that reach their tensors by strides alone. Their parameters are the problem's extents, its
+ * tensors, and one struct of their own. */
+#pragma once
+#include "backends/cuda/binary.h"
+
+enum { TW_MAX_OWN_PARAMETER_BYTES = 256 };
+
+typedef struct {
+    const char *name;
+    tw_launcher launcher; /* but for its function */
+    const void *parameter;
+    size_t parameter_bytes;
+} tw_strided_launch;
+
+tw_status tw_bind_strided(const tw_problem *problem, tw_strided_launch launch, const tw_binary *binary,
+                          tw_device *device, tw_kernel **kernel);
+
+/* Defines EACH_LOAD and EACH_STORE for kernels/strip_epilogue.cuh, whose strips are `width` long. */
+void tw_render_strip_ways(tw_text *source, const tw_problem *problem, int width);
+/* Whether each such strip of the tensor is one aligned packet. */
+bool tw_has_packed_strips(const tw_problem *problem, int tensor, int width);
