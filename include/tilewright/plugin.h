@@ -203,7 +203,7 @@ struct tw_device {
 
 /* Solvers */
 
-enum { TW_MAX_KNOBS = 12, TW_MAX_CHILDREN = 3 };
+enum { TW_MAX_KNOBS = 12, TW_MAX_CHILDREN = 5 };
 
 typedef struct tw_solver tw_solver;
 

@@ -8,6 +8,14 @@ tw_extents_argument tw_extents_of(const tw_problem *p) {
     return extents;
 }
 
+tw_blockwise_argument tw_blockwise_of(const tw_problem *p, const tw_blockwise *values) {
+    return (tw_blockwise_argument){
+        values->tensor,         values->tensor >= 0 && p->tensors[values->tensor].role == TW_BY_VALUE,
+        (float)values->literal, values->lines,
+        values->terms,          values->depth_stride
+    };
+}
+
 void tw_fill_tensor_arguments(const tw_problem *p, const tw_value *buffers, tw_tensor_argument *arguments) {
     for (int t = 0; t < p->tensor_count; t++) {
         const tw_tensor_info *tensor = &p->tensors[t];

@@ -66,9 +66,13 @@ static void diagnose(tw_text *report) {
     tw_text_put(report, report->length > before ? "\n" : "none; set TILEWRIGHT_CACHE_DIR\n");
 }
 
-static const tw_solver *const solvers[] = { &tw_cuda_wgmma_solver,       &tw_cuda_general_solver,
-                                            &tw_cuda_elementwise_solver, &tw_cuda_cublas_solver,
-                                            &tw_cuda_cute_solver,        NULL };
+static const tw_solver *const solvers[] = { &tw_cuda_wgmma_solver,
+                                            &tw_cuda_general_solver,
+                                            &tw_cuda_elementwise_solver,
+                                            &tw_cuda_cublas_solver,
+                                            &tw_cuda_cute_solver,
+                                            &tw_cuda_split_solver,
+                                            NULL };
 
 const tw_backend tw_cuda_backend = {
     "cuda", TW_CUDA, solvers, "sm_75, sm_80, sm_86, sm_89, sm_90", tw_open_gpu, describe, diagnose,

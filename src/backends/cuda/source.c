@@ -64,12 +64,20 @@ void tw_define_integer(tw_text *source, const char *name, int64_t value) {
 
 const char *tw_cuda_type(tw_type type) { return cuda.types[type]; }
 
+const char *tw_blockwise_type(const tw_problem *p, const tw_blockwise *values) {
+    return cuda.types[values->tensor < 0 ? TW_F32 : p->tensors[values->tensor].type];
+}
+
+void tw_render_head(tw_text *source, const char *kernel, const tw_problem *p, const tw_target *target) {
+    tw_text_printf(source,
+                   "#define KERNEL %s\n#define ARCHITECTURE %d\n#define TENSORS %d\n#define PRODUCTS %d\n",
+                   kernel, target->architecture, p->tensor_count, p->product_count);
+}
+
 void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *p,
                         const tw_roughness *roughness, const tw_target *target) {
-    tw_text_printf(source,
-                   "#define KERNEL %s\n#define ARCHITECTURE %d\n#define TENSORS %d\n#define PRODUCTS %d\n"
-                   "#include \"functions.cuh\"\n\ntemplate <int COUNT> struct elements {\n",
-                   kernel, target->architecture, p->tensor_count, p->product_count);
+    tw_render_head(source, kernel, p, target);
+    tw_text_put(source, "#include \"functions.cuh\"\n\ntemplate <int COUNT> struct elements {\n");
     if (p->product_count)
         tw_text_printf(source, "    %s sums[PRODUCTS][COUNT];\n", cuda.types[tw_sum_type(p)]);
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)

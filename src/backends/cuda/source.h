@@ -7,9 +7,13 @@ void tw_define_integer(tw_text *source, const char *name, int64_t value);
 
 /* A stored type as the kernels spell it. */
 const char *tw_cuda_type(tw_type type);
+const char *tw_blockwise_type(const tw_problem *problem, const tw_blockwise *values);
 
-/* Defines KERNEL, ARCHITECTURE, TENSORS and PRODUCTS; `elements<COUNT>`, which holds the sums and each
- * tensor's wide values for some elements; and `epilogue(e, i)`, which finishes one of them. */
+/* Defines KERNEL, ARCHITECTURE, TENSORS and PRODUCTS. */
+void tw_render_head(tw_text *source, const char *kernel, const tw_problem *problem, const tw_target *target);
+
+/* The head; `elements<COUNT>`, which holds the sums and each tensor's wide values for some elements; and
+ * `epilogue(e, i)`, which finishes one of them. */
 void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *problem,
                         const tw_roughness *roughness, const tw_target *target);
 

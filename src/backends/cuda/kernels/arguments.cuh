@@ -25,6 +25,23 @@ typedef struct {
     long long a, b[2];
 } tw_depth_strides_argument;
 
+/* A scale or a zero for each block of an operand. */
+typedef struct {
+    int tensor, is_number; /* the tensor is negative for a literal */
+    float literal;
+    long long lines, terms, depth_stride;
+} tw_blockwise_argument;
+
+typedef struct {
+    tw_blockwise_argument scale, zero;
+} tw_coefficients_argument;
+
+/* Of sums that were split along the depth. */
+typedef struct {
+    long long stride;
+    int count;
+} tw_parts_argument;
+
 /* A unit is the tiles of one cluster: neighbours in a column of tiles, which share their B. */
 typedef struct {
     int rows, columns, steps;

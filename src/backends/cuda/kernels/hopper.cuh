@@ -165,15 +165,6 @@ INLINE void store_matrices(u32 address, const u32 *pairs) {
                  : "memory");
 }
 
-template <class T> INLINE u32 narrow_pair(f32 low, f32 high) {
-    u32 pair;
-    if constexpr (same<T, f16>)
-        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    else
-        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
-}
-
 /* Tensor cores */
 
 /* An operand in shared memory, in boxes of 64 x 64 with the 128-byte swizzle. The bit fields are its

@@ -49,8 +49,13 @@ INLINE f32 widen(f16 x) {
 
 INLINE f32 widen(f8e5m2 x) { return widen(f16{ (u16)(x.bits << 8) }); }
 
-/* Placed in an f16, its exponent is 8 too small. */
 INLINE f32 widen(f8e4m3 x) {
+    if constexpr (ARCHITECTURE >= 89) {
+        u32 pair;
+        asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"((u16)x.bits));
+        return widen(f16{ (u16)pair });
+    }
+    /* Placed in an f16, its exponent is 8 too small. */
     const u32 magnitude = x.bits & 0x7F;
     return 256 * widen(f16{ (u16)((x.bits & 0x80) << 8 | (magnitude == 0x7F ? 0x7E00 : magnitude << 7)) });
 }
@@ -72,6 +77,15 @@ template <int EXPONENT_BITS, int FRACTION_BITS> INLINE u32 round_bits(f32 x, u32
     return x != x ? SIGN - 1 : rounded | (__float_as_int(x) < 0 ? SIGN : 0);
 }
 
+INLINE u8 saturate_to_f8e4m3(f32 x) {
+    u16 pair;
+    if constexpr (ARCHITECTURE >= 89)
+        asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(x));
+    else
+        pair = round_bits<4, 3>(x, 0x7E);
+    return pair;
+}
+
 /* Rounds or saturates a wide value to its stored type. */
 template <class T> INLINE T narrow(wide<T> x) {
     T result;
@@ -82,7 +96,7 @@ template <class T> INLINE T narrow(wide<T> x) {
     else if constexpr (same<T, bf16>)
         result.bits = round_bits<8, 7>(x, 0x7F80);
     else if constexpr (same<T, f8e4m3>)
-        result.bits = round_bits<4, 3>(x, 0x7E);
+        result.bits = saturate_to_f8e4m3(x);
     else if constexpr (same<T, f8e5m2>)
         result.bits = round_bits<5, 2>(x, 0x7C);
     else if constexpr (same<T, b8>)
@@ -94,6 +108,18 @@ template <class T> INLINE T narrow(wide<T> x) {
     else
         result = x;
     return result;
+}
+
+/* Two 16-bit floats in one word. */
+template <class T> INLINE u32 narrow_pair(f32 low, f32 high) {
+    u32 pair;
+    if constexpr (ARCHITECTURE < 80)
+        pair = narrow<T>(low).bits | (u32)narrow<T>(high).bits << 16;
+    else if constexpr (same<T, f16>)
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    return pair;
 }
 
 /* Rounds toward zero and sets the last bit if that lost anything, so that rounding again is exact. */
