@@ -59,8 +59,10 @@ static bounds sensitivity_of_arg(const tw_problem *p, const tw_node *node, int a
     }
 }
 
+/* Not every kernel has them, so they would make invariant bits depend on the choice of one. */
 static bool has_rough_form(const tw_problem *p, const tw_node *node) {
-    return node->op < TW_OP_CAST && rough_forms[node->op].cost && tw_wide(node->type) == TW_F32 &&
+    return !p->invariant && node->op < TW_OP_CAST && rough_forms[node->op].cost &&
+           tw_wide(node->type) == TW_F32 &&
            (node->op != TW_OP_DIV || !isnan(literal_magnitude(p, node->args[1])));
 }
 

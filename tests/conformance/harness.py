@@ -32,7 +32,16 @@ class Call:
     """A program with its inputs on a device, and what the model says that it gives."""
 
     def __init__(
-        self, device, text, inputs, *, constants=(), overwrites=(), out_dtype=None, out_layout=DENSE
+        self,
+        device,
+        text,
+        inputs,
+        *,
+        constants=(),
+        overwrites=(),
+        out_dtype=None,
+        out_layout=DENSE,
+        math="exact",
     ):
         """`overwrites` names the inputs that are the first outputs too."""
         self.device, self.text, self.overwrites, self.out_layout = device, text, overwrites, out_layout
@@ -40,12 +49,13 @@ class Call:
         self.placed = {name: place(device, x) for name, x in inputs.items() if isinstance(x, Tensor)}
         self.variables = inputs | {name: placed.array for name, placed in self.placed.items()}
         self.constants = {name: self.variables.pop(name) for name in constants}
+        self.math = math
         results = expect(text, inputs)
         self.dtypes = [out_dtype or result.dtype for result in results]
         self.expected = list(map(model.stored, results, self.dtypes))
 
     def compile(self, solver="own", **options):
-        return tw.compile(self.text, constants=self.constants, solver=solver, **options)
+        return tw.compile(self.text, constants=self.constants, solver=solver, math=self.math, **options)
 
     def fresh_outputs(self):
         pairs = zip(self.dtypes, self.expected, strict=True)

@@ -77,6 +77,7 @@ struct CUtensorMap_st;
     X(CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                           \
     X(CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                          \
     X(CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                          \
+    X(CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, 11)                       \
     X(CU_TENSOR_MAP_SWIZZLE_32B, 1)                               \
     X(CU_TENSOR_MAP_SWIZZLE_64B, 2)                               \
     X(CU_TENSOR_MAP_SWIZZLE_128B, 3)                              \

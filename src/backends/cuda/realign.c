@@ -1,5 +1,8 @@
-/* Operands that TMA cannot reach are copied first, by a child problem, into rows padded to 16 bytes. */
+/* Operands that TMA cannot reach are copied first, by a child problem, into rows padded to whole lines of L2.
+ */
 #include "backends/cuda/tma.h"
+
+enum { LONG_ROW = 512 }; /* shorter ones are padded only to 16 bytes */
 
 /* Keeps the operand's own adjacent axis adjacent, unless the order is dictated. */
 static tw_operand_order order_for_copy(const tw_problem *p, const tw_operand *operand, int axis) {
@@ -25,7 +28,9 @@ void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand
     int64_t elements = 1;
     for (int i = p->rank - 1; i >= 0; i--) {
         ends[1].strides[i] = copy.extents[i] > 1 ? elements : 0;
-        elements = tw_round_up(elements * copy.extents[i], 16 / tw_type_size(tensor->type));
+        elements *= copy.extents[i];
+        elements = tw_round_up(elements,
+                               (elements < LONG_ROW ? 16 : TW_TMA_LINE_BYTES) / tw_type_size(tensor->type));
     }
     ends[1].buffer = tw_offers_buffer(offers, (size_t)(elements * tw_type_size(tensor->type)));
     const tw_node nodes[] = { { TW_OP_LOAD, tensor->type, .index = 0 },
@@ -40,17 +45,24 @@ void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand
     operand->depth_stride = ends[1].strides[depth_axis];
 }
 
-void tw_realign_operands(tw_candidate *candidate, tw_offers *offers) {
+void tw_realign_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
+                        bool must_follow_k, tw_offers *offers) {
+    const tw_problem *p = candidate->problem;
+    const tw_operand_order order = tw_order_of(p, operand, axis);
+    if (must_follow_k ? order != TW_K_ADJACENT : order == TW_OUT_OF_REACH)
+        tw_copy_operand(candidate, tensor, operand, axis,
+                        must_follow_k ? TW_K_ADJACENT : order_for_copy(p, operand, axis), offers);
+}
+
+static void realign(tw_candidate *candidate, bool must_follow_k, tw_offers *offers) {
     tw_tensor_info *tensors;
     tw_problem *p = tw_edit_problem(candidate, offers, &tensors);
     if (!p)
         return;
     const int rows = p->rank - 2, columns = p->rank - 1;
     tw_operand *a = &p->products[0].a, *b = &p->products[0].b, *second_b = &p->products[1].b;
-    if (tw_order_of(p, a, rows) == TW_OUT_OF_REACH)
-        tw_copy_operand(candidate, &tensors[a->tensor], a, rows, order_for_copy(p, a, rows), offers);
-    if (tw_order_of(p, b, columns) == TW_OUT_OF_REACH)
-        tw_copy_operand(candidate, &tensors[b->tensor], b, columns, order_for_copy(p, b, columns), offers);
+    tw_realign_operand(candidate, &tensors[a->tensor], a, rows, must_follow_k, offers);
+    tw_realign_operand(candidate, &tensors[b->tensor], b, columns, must_follow_k, offers);
     if (p->product_count == 1)
         return;
     p->products[1].a = *a;
@@ -58,3 +70,6 @@ void tw_realign_operands(tw_candidate *candidate, tw_offers *offers) {
         tw_copy_operand(candidate, &tensors[second_b->tensor], second_b, columns, tw_order_of(p, b, columns),
                         offers);
 }
+
+void tw_realign_operands(tw_candidate *candidate, tw_offers *offers) { realign(candidate, false, offers); }
+void tw_realign_along_k(tw_candidate *candidate, tw_offers *offers) { realign(candidate, true, offers); }

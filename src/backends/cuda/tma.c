@@ -49,9 +49,10 @@ tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *p, tw_tma_
         strides[1 + i] = (uint64_t)(tensor->strides[p->rank - 3 - i] * size);
     }
     const uint32_t box[4] = { (uint32_t)w.box[0], (uint32_t)w.box[1], 1, 1 }, steps[4] = { 1, 1, 1, 1 };
-    const unsigned type = size == 1   ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT8
-                          : size == 2 ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT16
-                                      : TW_CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    const unsigned type = size == 1          ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT8
+                          : size == 2        ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT16
+                          : w.rounds_to_tf32 ? TW_CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                             : TW_CU_TENSOR_MAP_DATA_TYPE_UINT32;
     const unsigned swizzle = row_bytes == 32   ? TW_CU_TENSOR_MAP_SWIZZLE_32B
                              : row_bytes == 64 ? TW_CU_TENSOR_MAP_SWIZZLE_64B
                                                : TW_CU_TENSOR_MAP_SWIZZLE_128B;
@@ -66,21 +67,24 @@ tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *p, tw_tma_
 
 tw_tma_window tw_operand_window(const tw_problem *p, const tw_operand *operand, int axis, int lines,
                                 int sharers) {
+    const tw_type type = p->tensors[operand->tensor].type;
+    const int per_element = operand->decode == TW_UNPACKED ? 2 : 1,
+              box_k = TW_TMA_LINE_BYTES / tw_type_size(type) / per_element;
     if (tw_order_of(p, operand, axis) == TW_LINES_ADJACENT)
-        return (tw_tma_window){ operand->tensor,
-                                { p->extents[axis], p->depth },
-                                operand->depth_stride,
-                                { 64, TW_TMA_STEP_K / sharers } };
+        return (tw_tma_window){
+            operand->tensor, { p->extents[axis], p->depth }, operand->depth_stride, { 64, box_k / sharers }
+        };
     return (tw_tma_window){ operand->tensor,
-                            { p->depth, p->extents[axis] },
+                            { p->depth / per_element, p->extents[axis] },
                             p->tensors[operand->tensor].strides[axis],
-                            { TW_TMA_STEP_K, lines / sharers } };
+                            { box_k, lines / sharers },
+                            type == TW_F32 };
 }
 
 tw_status tw_address_maps(const tw_map_list *maps, const tw_tensor_argument *tensors,
                           tw_tensor_map *complete) {
     memcpy(complete, maps->encoded, (size_t)maps->count * sizeof *complete);
-    for (int i = 0; i < maps->count; i++)
+    for (int i = maps->first; i < maps->count; i++)
         TW_TRY(TW_CUDA_CALL(cuTensorMapReplaceAddress, (struct CUtensorMap_st *)&complete[i],
                             tensors[maps->tensors[i]].address));
     return TW_OK;

@@ -3,7 +3,7 @@
 #include "backends/cuda/arguments.h"
 #include "solver/solver.h"
 
-enum { TW_TMA_STEP_K = 64, TW_MAX_MAPS = 7 }; /* a step is one swizzled row of 16-bit operands */
+enum { TW_TMA_LINE_BYTES = 128, TW_MAX_MAPS = 7 }; /* of an operand, in one swizzled row of a box */
 
 typedef enum { TW_K_ADJACENT, TW_LINES_ADJACENT, TW_OUT_OF_REACH } tw_operand_order;
 
@@ -16,7 +16,12 @@ bool tw_can_stage(const tw_problem *problem, const tw_node *node);
 /* Rewrites the problem to read aligned copies of the operands that TMA cannot reach, and adds those
  * copies to the candidate as children. */
 void tw_realign_operands(tw_candidate *candidate, tw_offers *offers);
-/* The same for one operand, in an order of the caller's choosing. `tensor` and `operand` are rewritten. */
+/* The same, where only operands whose k is adjacent will do. */
+void tw_realign_along_k(tw_candidate *candidate, tw_offers *offers);
+/* The same for one operand. If `must_follow_k`, it is also copied unless its k is adjacent. */
+void tw_realign_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
+                        bool must_follow_k, tw_offers *offers);
+/* Copies one operand, in an order of the caller's choosing. `tensor` and `operand` are rewritten. */
 void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,
                      tw_operand_order order, tw_offers *offers);
 
@@ -25,6 +30,7 @@ typedef struct {
     int tensor;
     int64_t extents[2], stride;
     int box[2];
+    bool rounds_to_tf32; /* the tensor cores would only truncate */
 } tw_tma_window;
 
 /* `sharers` blocks each load a part of the `lines` rows or columns, or of k if those are adjacent. */
@@ -34,7 +40,7 @@ tw_tma_window tw_operand_window(const tw_problem *problem, const tw_operand *ope
 /* A kernel's maps, complete but for their addresses. */
 typedef struct {
     bool is_batched; /* each has two batch axes after its window's */
-    int count, tensors[TW_MAX_MAPS];
+    int first, count, tensors[TW_MAX_MAPS];
     unsigned char encoded[TW_MAX_MAPS][sizeof(tw_tensor_map)];
 } tw_map_list;
 

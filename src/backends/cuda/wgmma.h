@@ -1,18 +1,42 @@
-/* cuda.wgmma: f16 and bf16 products on Hopper's tensor cores. wgmma_layout.c divides shared memory,
- * wgmma_propose.c lists and estimates tiles, and wgmma.c renders and launches. */
+/* cuda.wgmma: products on Hopper's tensor cores.
+ *
+ *     wgmma_operands.c   which operands it takes, and the copies that they need first
+ *     wgmma_propose.c    the configurations that it offers
+ *     wgmma_model.c      how long each should take
+ *     wgmma_layout.c     how a block's shared memory is divided
+ *     wgmma_schedule.c   which block does what
+ *     wgmma_source.c     the head of a kernel's source
+ *     wgmma.c            judges what that compiles to, and launches it */
 #pragma once
+#include "backends/cuda/packing.h"
 #include "backends/cuda/tma.h"
 
-enum { TW_WGMMA_STEP_K = TW_TMA_STEP_K, TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4 };
+enum { TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4 };
 
-/* The knobs, in order. Every configuration sums in the order of k, 16 terms at a time. */
+/* How the operands reach the tensor cores. */
 typedef struct {
-    int32_t tile_m, tile_n; /* tile_n is for each product */
-    int32_t pingpong, cluster, stages;
+    enum {
+        TW_FED_AS_STORED,
+        TW_FED_PACKED, /* one is quantised, and is decoded in registers */
+        TW_FED_SCALED, /* both are 8 bits, with scales that are applied to each step's sums */
+        TW_FED_NIBBLES /* both are 4-bit integers, and are widened to 8 bits */
+    } feed;
+    int element_bytes; /* as multiplied */
+    bool promotes;     /* each step's sums are added up outside the tensor cores */
+    bool packs_b;      /* if one is packed, which */
+    tw_packing packing;
+} tw_wgmma_form;
 
+/* The knobs, in order. Rows and columns here are the instruction's. */
+typedef struct {
+    int32_t tile_m, tile_n; /* for each product */
+    int32_t pingpong, cluster;
+    int32_t swap;  /* the problem's `b` is the instruction's A */
+    int32_t split; /* 0: persistent blocks. Else a tile's depth is split among so many, of one cluster */
+    int32_t residents, stages;
 } tw_wgmma_config;
 
-/* How one tensor of the epilogue is reached. */
+/* How one tensor of a persistent kernel's epilogue is reached. */
 typedef struct {
     int way;
     int offset; /* in a slot, or among the vectors */
@@ -20,18 +44,63 @@ typedef struct {
 } tw_wgmma_access;
 
 typedef struct {
-    int consumers, chunk_n;
-    int slots, slot_bytes, slot_load_bytes, vector_bytes, shared_bytes;
-    int map_count, direct_count;
+    int consumers, threads, layers, stage_bytes, shared_bytes, map_count;
+    int chunk_n, slots, slot_bytes, slot_load_bytes, vector_bytes, relay_bytes, relayed_count;
     tw_wgmma_access accesses[TW_WGMMA_MAX_TENSORS];
 } tw_wgmma_layout;
 
-/* Divides shared memory, and sets the configuration's stages. False if the tile leaves too little. */
-bool tw_wgmma_lay_out(const tw_problem *problem, const tw_target *target, tw_wgmma_config *config,
-                      tw_wgmma_layout *layout);
+/* A candidate, spelled out. */
+typedef struct {
+    const tw_problem *problem;
+    tw_wgmma_form form;
+    tw_wgmma_config config;
+    tw_wgmma_layout layout;
+} tw_wgmma_design;
+
+/* The instruction's A or B: one of the problem's operands, or both of its `b`s. */
+typedef struct {
+    const tw_operand *operands[TW_MAX_PRODUCTS];
+    int count, axis;
+    int64_t lines;
+    bool is_transposed; /* its lines are adjacent, and not its k */
+} tw_wgmma_side;
+
+enum { TW_SIDE_A, TW_SIDE_B };
+tw_wgmma_side tw_wgmma_side_of(const tw_wgmma_design *design, int side);
+
+static inline int tw_wgmma_width(const tw_wgmma_design *d) {
+    return d->config.tile_n * (d->config.swap ? 1 : d->problem->product_count);
+}
+
+static inline int tw_wgmma_steps(const tw_wgmma_design *d) {
+    return (int)tw_ceil_div(d->problem->depth, d->layout.layers * TW_TMA_LINE_BYTES / d->form.element_bytes);
+}
+
+bool tw_wgmma_takes_operands(const tw_problem *problem, tw_offers *offers);
+/* Of a problem whose operands it takes. */
+tw_wgmma_form tw_wgmma_form_of(const tw_problem *problem);
+void tw_wgmma_prepare_operands(tw_candidate *candidate, tw_offers *offers);
+/* Whether the scale of B differs between a tile's columns. */
+bool tw_wgmma_scales_columns(const tw_wgmma_design *design);
+
+/* Sets the layout and the stages. False if the tile leaves too little room. */
+bool tw_wgmma_lay_out(tw_wgmma_design *design, const tw_target *target);
 /* Whether an epilogue of `cost` instructions is written out for each of a thread's elements. */
-bool tw_wgmma_is_unrolled(const tw_wgmma_config *config, const tw_wgmma_layout *layout, int cost);
-tw_schedule_argument tw_wgmma_schedule(const tw_problem *problem, const tw_wgmma_config *config);
+bool tw_wgmma_is_unrolled(const tw_wgmma_design *design, int cost);
+
+/* A unit is the tiles of one cluster. */
+int64_t tw_wgmma_units(const tw_wgmma_design *design);
+tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *design);
+
+tw_cost tw_wgmma_estimate(const tw_wgmma_design *design, const tw_target *target, int instructions);
 
 void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                       tw_offers *offers);
+tw_wgmma_design tw_wgmma_design_of(const tw_candidate *candidate, const tw_target *target);
+
+typedef struct {
+    char text[64];
+} tw_wgmma_name;
+
+tw_wgmma_name tw_wgmma_name_of(const tw_wgmma_design *design);
+void tw_wgmma_render(const tw_candidate *candidate, const tw_target *target, tw_text *source);

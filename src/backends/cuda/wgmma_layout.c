@@ -1,8 +1,10 @@
 /* How a block's shared memory is divided. */
 #include "backends/cuda/wgmma.h"
+#include <stdlib.h>
 
-enum { BARRIER_BYTES = 768, BAND = 8, MAX_UNROLLED_INSTRUCTIONS = 2600 };
-enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8 };
+enum { BARRIER_BYTES = 768, RESERVED_BYTES = 1024, SWIZZLE_BYTES = 1024, MAX_UNROLLED_INSTRUCTIONS = 2600 };
+enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8, MAX_NARROW_STAGES = 16, NARROW = 64 };
+enum { RELAY_ELEMENTS = 16 * 40 };
 
 static int way_to(const tw_problem *p, const tw_node *node) {
     if (p->tensors[node->index].role == TW_BY_VALUE)
@@ -11,12 +13,11 @@ static int way_to(const tw_problem *p, const tw_node *node) {
         return TW_BY_COLUMN;
     if (node->op == TW_OP_LOAD && tw_column_stride(p, node->index) == 0)
         return TW_BY_ROW;
-    return tw_can_stage(p, node) ? TW_STAGED : TW_DIRECT;
+    return tw_can_stage(p, node) ? TW_STAGED : TW_RELAYED;
 }
 
 /* Stores come last among the nodes, and have first claim on the maps. */
 static void choose_ways(const tw_problem *p, const tw_wgmma_config *config, tw_wgmma_layout *layout) {
-    layout->map_count = 1 + p->product_count;
     layout->chunk_n = config->tile_n % 64 == 0 ? 64 : 32;
     for (int i = p->node_count - 1; i >= 0; i--) {
         const tw_node *node = &p->nodes[i];
@@ -25,8 +26,12 @@ static void choose_ways(const tw_problem *p, const tw_wgmma_config *config, tw_w
         tw_wgmma_access *access = &layout->accesses[node->index];
         access->way = way_to(p, node);
         if (access->way == TW_STAGED && layout->map_count == 1 + p->product_count + TW_WGMMA_MAX_STAGED)
-            access->way = TW_DIRECT;
-        layout->direct_count += access->way == TW_DIRECT;
+            access->way = TW_RELAYED;
+        if (access->way == TW_RELAYED) {
+            layout->relayed_count++;
+            layout->relay_bytes =
+                (int)tw_max(layout->relay_bytes, (int64_t)RELAY_ELEMENTS * tw_type_size(node->type));
+        }
         if (access->way == TW_STAGED)
             access->map = layout->map_count++;
         if (access->way == TW_STAGED && tw_type_size(node->type) == 4)
@@ -70,48 +75,72 @@ static void place_tensors(const tw_problem *p, const tw_wgmma_config *config, tw
     }
 }
 
+static int stage_bytes(const tw_wgmma_design *d) {
+    const int bands = d->config.tile_m / 64 * (d->config.swap ? d->problem->product_count : 1);
+    const int line_bytes = d->layout.layers * TW_TMA_LINE_BYTES, b_bytes = tw_wgmma_width(d) * line_bytes;
+    switch (d->form.feed) {
+    case TW_FED_PACKED: return (int)tw_round_up(b_bytes + bands * d->form.packing.block_bytes, SWIZZLE_BYTES);
+    case TW_FED_NIBBLES: return b_bytes + (b_bytes + bands * 64 * line_bytes) / 2;
+    default: return b_bytes + bands * 64 * line_bytes;
+    }
+}
+
 /* Slots that are loaded should hold a whole tile, so that all of it arrives while the sums are made. For
  * stores alone a few are enough. The ring takes the rest. */
-bool tw_wgmma_lay_out(const tw_problem *p, const tw_target *target, tw_wgmma_config *config,
-                      tw_wgmma_layout *layout) {
-    *layout = (tw_wgmma_layout){ .consumers = config->pingpong || config->tile_m > 64 ? 2 : 1 };
-    choose_ways(p, config, layout);
-    place_tensors(p, config, layout);
+static bool lay_out_persistent(tw_wgmma_design *d, const tw_target *target) {
+    tw_wgmma_config *config = &d->config;
+    tw_wgmma_layout *layout = &d->layout;
+    choose_ways(d->problem, config, layout);
+    place_tensors(d->problem, config, layout);
     const int64_t chunks = (int64_t)config->tile_m / 64 * (config->tile_n / layout->chunk_n),
-                  teams = 1 + config->pingpong;
-    const int64_t stage_bytes =
-        (int64_t)(config->tile_m + p->product_count * config->tile_n) * TW_WGMMA_STEP_K * 2;
-    const int64_t fixed_bytes = teams * layout->vector_bytes + BARRIER_BYTES,
+                  teams = 1 + config->pingpong, stage = layout->stage_bytes;
+    const int64_t fixed_bytes = teams * layout->vector_bytes + 4LL * layout->consumers * layout->relay_bytes +
+                                BARRIER_BYTES,
                   room = target->l1_bytes - fixed_bytes;
     const int64_t wanted_slots = tw_min(chunks, layout->slot_load_bytes ? MAX_SLOTS : STORE_SLOTS);
     config->stages =
-        (int)tw_max(MIN_STAGES, tw_min((room - wanted_slots * layout->slot_bytes) / stage_bytes, MAX_STAGES));
-    const int64_t spare = room - config->stages * stage_bytes;
+        (int)tw_max(MIN_STAGES, tw_min((room - wanted_slots * layout->slot_bytes) / stage, MAX_STAGES));
+    const int64_t spare = room - config->stages * stage;
     if (layout->slot_bytes)
         layout->slots = (int)tw_min(spare / layout->slot_bytes, tw_min(teams * chunks, MAX_SLOTS));
-    layout->shared_bytes =
-        (int)(fixed_bytes + config->stages * stage_bytes) + layout->slots * layout->slot_bytes;
+    layout->shared_bytes = (int)(fixed_bytes + config->stages * stage) + layout->slots * layout->slot_bytes;
+    layout->threads = 128 * (layout->consumers + (d->form.feed == TW_FED_NIBBLES ? 2 : 1));
     return spare >= tw_min(chunks, 2) * layout->slot_bytes;
 }
 
-/* Unrolled, the addresses of direct accesses would not fit in registers. */
-bool tw_wgmma_is_unrolled(const tw_wgmma_config *config, const tw_wgmma_layout *layout, int cost) {
-    const int threads = 128 * (config->pingpong ? 1 : layout->consumers);
-    return layout->direct_count == 0 &&
-           config->tile_m * config->tile_n / threads * cost <= MAX_UNROLLED_INSTRUCTIONS;
+/* The ring takes the block's share of the core's memory, and at the end it holds the tile's sums. */
+static bool lay_out_split(tw_wgmma_design *d, const tw_target *target) {
+    tw_wgmma_config *config = &d->config;
+    tw_wgmma_layout *layout = &d->layout;
+    const int64_t room =
+        (target->l1_bytes + RESERVED_BYTES) / config->residents - RESERVED_BYTES - BARRIER_BYTES;
+    const int padded_sums =
+        config->swap ? config->tile_n * (config->tile_m + 4) : config->tile_m * (config->tile_n + 8);
+    config->stages = (int)tw_min(room / layout->stage_bytes, MAX_NARROW_STAGES);
+    layout->chunk_n = config->tile_n;
+    layout->shared_bytes = config->stages * layout->stage_bytes + BARRIER_BYTES;
+    layout->threads = 128 * layout->consumers + (layout->consumers == 2 && config->residents == 1 ? 128 : 32);
+    return config->stages >= MIN_STAGES && tw_wgmma_width(d) <= 256 &&
+           4 * d->problem->product_count * padded_sums <= config->stages * layout->stage_bytes;
 }
 
-tw_schedule_argument tw_wgmma_schedule(const tw_problem *p, const tw_wgmma_config *config) {
-    const int64_t unit_rows = tw_ceil_div(tw_rows(p), (int64_t)config->tile_m * config->cluster);
-    const int64_t unit_columns = tw_ceil_div(tw_columns(p), config->tile_n);
-    return (tw_schedule_argument){
-        .rows = (int)tw_rows(p),
-        .columns = (int)tw_columns(p),
-        .steps = (int)tw_ceil_div(p->depth, TW_WGMMA_STEP_K),
-        .unit_rows = (unsigned)unit_rows,
-        .unit_columns = (unsigned)unit_columns,
-        .units = (unsigned)(tw_batches(p) * unit_rows * unit_columns),
-        .inner_batches = p->rank > 2 ? (unsigned)p->extents[p->rank - 3] : 1,
-        .band = (unsigned)tw_min(BAND, unit_rows),
-    };
+/* A narrow tile's steps are two layers deep, so that memory is read in longer runs. */
+bool tw_wgmma_lay_out(tw_wgmma_design *d, const tw_target *target) {
+    const tw_wgmma_config *config = &d->config;
+    const bool is_deep = d->form.feed == TW_FED_PACKED || (config->split && config->tile_n < NARROW &&
+                                                           !d->form.promotes && !getenv("TW_SHALLOW"));
+    d->layout = (tw_wgmma_layout){ .consumers = config->pingpong || config->tile_m > 64 ? 2 : 1,
+                                   .layers = is_deep ? 2 : 1,
+                                   .map_count = 1 + d->problem->product_count };
+    d->layout.stage_bytes = stage_bytes(d);
+    const bool fits = config->split ? lay_out_split(d, target) : lay_out_persistent(d, target);
+    d->layout.shared_bytes = (int)tw_round_up(d->layout.shared_bytes, SWIZZLE_BYTES);
+    return fits;
+}
+
+/* Unrolled, the addresses of relayed tensors would not fit in registers. */
+bool tw_wgmma_is_unrolled(const tw_wgmma_design *d, int cost) {
+    const int threads = 128 * (d->config.pingpong ? 1 : d->layout.consumers);
+    return d->layout.relayed_count == 0 &&
+           d->config.tile_m * d->config.tile_n / threads * cost <= MAX_UNROLLED_INSTRUCTIONS;
 }

@@ -1,34 +1,34 @@
-/* The tiles that cuda.wgmma offers, and the model that estimates each. */
-#include <math.h>
+/* The configurations that cuda.wgmma offers. */
 #include <string.h>
 
-#include "backends/cuda/solvers.h"
 #include "backends/cuda/wgmma.h"
 #include "jit/tolerance.h"
 
-enum { MAX_EXTENT = 1 << 30 };
+enum { MAX_EXTENT = 1 << 30, NARROWEST = 16, WIDEST = 256, MOST_RESIDENTS = 4, MOST_COLUMN_SCALES = 64 };
 
-/* Fitted by least squares to the times of every candidate on 148 problems, on an H200. */
-#define CLUSTER_LAUNCH_S 0.155e-6
-#define CONSUMER_LAUNCH_S 0.1e-6
-#define POWER_SLOWDOWN 0.35     /* with every core busy, the card is held back by its power limit */
-#define CLOCKS_PER_LINE 0.12    /* and so each line of 128 bytes from L2 costs time, even if hidden */
-#define L2_BYTES_PER_CLOCK 74.0 /* to one core */
-#define LOAD_LATENCY_CLOCKS 1350.0
-#define MISSING_ROW_COST 0.85 /* TMA is slower to fill a row with zeros than to load it */
-#define UNHIDDEN_SHARE 0.31   /* of the shorter of math and memory */
-#define STORE_CLOCKS 3.5      /* for each element of a thread, as is the next */
-#define DIRECT_CLOCKS 97.0
-#define ROLLED_SLOWDOWN 1.5
-#define PINGPONG_EXPOSURE 0.66 /* an epilogue slows the other consumer's sums */
+enum { AS_STORED = 1, PROMOTED = 2, NIBBLES = 4 };
 
-/* `width` is the instruction's: two products have half of it each. */
+/* For persistent blocks. `width` is the instruction's: two products have half of it each. Promoted sums take
+ * twice the registers, and need two consumers at work at once. */
 static const struct {
-    int tile_m, width, pingpong;
+    int tile_m, width, pingpong, forms;
 } tiles[] = {
-    { 128, 256, 0 }, { 128, 192, 0 }, { 128, 128, 0 }, { 128, 64, 0 }, /* two consumers share a tile */
-    { 128, 192, 1 }, { 192, 128, 1 }, { 128, 128, 1 }, { 64, 128, 1 }, /* two take tiles in turn */
-    { 64, 192, 0 },  { 64, 128, 0 },  { 64, 64, 0 },   { 64, 32, 0 },  /* one consumer */
+    /* two consumers share a tile */
+    { 128, 256, 0, AS_STORED },
+    { 256, 128, 0, PROMOTED | NIBBLES },
+    { 128, 192, 0, AS_STORED | PROMOTED },
+    { 128, 128, 0, AS_STORED | PROMOTED | NIBBLES },
+    { 128, 64, 0, AS_STORED | PROMOTED | NIBBLES },
+    /* two take tiles in turn */
+    { 128, 192, 1, AS_STORED },
+    { 192, 128, 1, AS_STORED },
+    { 128, 128, 1, AS_STORED | NIBBLES },
+    { 64, 128, 1, AS_STORED },
+    /* one consumer */
+    { 64, 192, 0, AS_STORED },
+    { 64, 128, 0, AS_STORED | PROMOTED },
+    { 64, 64, 0, AS_STORED | PROMOTED | NIBBLES },
+    { 64, 32, 0, AS_STORED | PROMOTED },
 };
 
 static bool applies(const tw_problem *p, const tw_target *target, tw_offers *offers) {
@@ -36,13 +36,8 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
         return tw_object(offers, "there is no product");
     if (target->architecture != 90)
         return tw_object(offers, "needs Hopper (sm_90), and this is sm_%d", target->architecture);
-    if (!tw_require_plain(p, offers))
+    if (!tw_wgmma_takes_operands(p, offers))
         return false;
-    const tw_type type = p->tensors[p->products[0].a.tensor].type;
-    if (type != TW_F16 && type != TW_BF16)
-        return tw_object(offers, "takes f16 and bf16, and these operands are %s", tw_type_name(type));
-    if (p->invariant)
-        return tw_object(offers, "does not promise invariant=True yet");
     if (p->rank > 4)
         return tw_object(offers, "takes two batch axes, and these strides need %d", p->rank - 2);
     if (p->tensor_count > TW_WGMMA_MAX_TENSORS)
@@ -51,79 +46,116 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
     const int64_t most_tiles = tw_batches(p) * tw_ceil_div(tw_rows(p), 64) * tw_ceil_div(tw_columns(p), 32);
     if (tw_max(tw_max(tw_rows(p), tw_columns(p)), tw_max(p->depth, most_tiles)) > MAX_EXTENT)
         return tw_object(offers, "takes up to 2^30 rows, columns, terms and tiles");
+    const tw_wgmma_form form = tw_wgmma_form_of(p);
+    if (p->invariant && tw_is_float(tw_sum_type(p)) && form.element_bytes != 2)
+        return tw_object(offers, "with invariant=True, takes only 16-bit floats and integers");
     return true;
 }
 
-/* Clocks for one step of k, by whichever is slowest: the tensor cores, the path from L2, or the ring. */
-static double step_clocks(const tw_problem *p, const tw_wgmma_config *config) {
-    const double rows = config->tile_m, width = config->tile_n * p->product_count;
-    const double multiply =
-        rows / 16 * fmax(width / 2, 16 + width / 4); /* a narrow wgmma waits for its operands */
-    const double missing_rows = rows * fmax(0, 1 - (double)tw_rows(p) / (rows * config->cluster));
-    const double load =
-        (rows + width + MISSING_ROW_COST * missing_rows) * 2 * TW_WGMMA_STEP_K / L2_BYTES_PER_CLOCK;
-    return fmax(multiply + CLOCKS_PER_LINE * (rows + width / config->cluster),
-                fmax(load, LOAD_LATENCY_CLOCKS / (config->stages - 1)));
+typedef struct {
+    tw_wgmma_design design;
+    tw_candidate candidate;
+    const tw_target *target;
+    tw_offers *offers;
+    int instructions; /* of the epilogue */
+} proposal;
+
+/* Whether a consumer's sums, and what it needs beside them, fit in its share of a core's registers. */
+static bool has_registers(const tw_wgmma_design *d) {
+    const tw_wgmma_config *c = &d->config;
+    const int sharers = c->pingpong ? 1 : d->layout.consumers;
+    const int sums = c->tile_m * c->tile_n * d->problem->product_count / (128 * sharers);
+    const int beside = d->form.promotes                   ? 32 + tw_wgmma_width(d) / 2
+                       : d->form.feed == TW_FED_AS_STORED ? 40
+                                                          : 64;
+    const int warps_of_a_quarter = (int)tw_ceil_div((int64_t)c->residents * d->layout.threads / 32, 4);
+    if (d->layout.relayed_count > 1 && sums > 128)
+        return false;
+    return sums + beside <= (c->residents == 1 ? 232 : 512 / warps_of_a_quarter / 8 * 8);
 }
 
-static double epilogue_clocks(const tw_wgmma_config *config, const tw_wgmma_layout *layout,
-                              int instructions) {
-    const double issue =
-        instructions * (tw_wgmma_is_unrolled(config, layout, instructions) ? 1 : ROLLED_SLOWDOWN);
-    return config->tile_m * config->tile_n / 128.0 *
-           (issue + STORE_CLOCKS + DIRECT_CLOCKS * layout->direct_count);
+static void consider(proposal *self, tw_wgmma_config config) {
+    tw_wgmma_design *d = &self->design;
+    d->config = config;
+    const int granule = tw_wgmma_side_of(d, TW_SIDE_B).is_transposed ? 64 : config.split ? NARROWEST : 32;
+    if (config.tile_n % granule != 0 || (tw_wgmma_scales_columns(d) && config.tile_n > MOST_COLUMN_SCALES) ||
+        !tw_wgmma_lay_out(d, self->target) || !has_registers(d) ||
+        2 * config.split > tw_max(2, tw_wgmma_steps(d)))
+        return;
+    tw_candidate *candidate = &self->candidate;
+    const int64_t sides[] = { (int64_t)config.tile_m * config.cluster, config.tile_n };
+    memcpy(candidate->knobs, &d->config, sizeof d->config);
+    candidate->cost = tw_wgmma_estimate(d, self->target, self->instructions);
+    tw_count_waves(candidate, sides[config.swap], sides[!config.swap], self->target->cores);
+    candidate->waves *= config.cluster * (double)tw_max(1, config.split) / config.residents;
+    tw_offer(self->offers, candidate);
 }
 
-static tw_cost estimate(const tw_problem *p, const tw_target *target, const tw_wgmma_config *config,
-                        const tw_wgmma_layout *layout, int instructions) {
-    const tw_schedule_argument schedule = tw_wgmma_schedule(p, config);
-    const int clusters = target->cores / config->cluster;
-    const double waves = (double)tw_ceil_div(schedule.units, clusters),
-                 busy = schedule.units / waves / clusters;
-    const double clock_s = (1 + POWER_SLOWDOWN * busy * busy) / target->clock_hz;
-    const double sums = schedule.steps * step_clocks(p, config),
-                 finish = epilogue_clocks(config, layout, instructions);
-    const double exposed = config->pingpong ? fmax(PINGPONG_EXPOSURE * finish, finish - sums) : finish;
-    const double math_s = waves * sums * clock_s, memory_s = tw_problem_bytes(p) / target->memory_bytes_per_s;
-    const double unhidden_s = UNHIDDEN_SHARE * fmin(math_s, memory_s);
-    return (tw_cost){
-        .launch_s = TW_CUDA_LAUNCH_S + CLUSTER_LAUNCH_S * (config->cluster - 1) +
-                    CONSUMER_LAUNCH_S * (layout->consumers - 1),
-        .math_s = math_s + unhidden_s,
-        .memory_s = memory_s + unhidden_s,
-        .epilogue_s = (finish + (waves - 1) * exposed) * clock_s,
-    };
+static void consider_persistent(proposal *self) {
+    const tw_wgmma_form *form = &self->design.form;
+    const int kind = form->promotes ? PROMOTED : form->feed == TW_FED_NIBBLES ? NIBBLES : AS_STORED;
+    for (int i = 0; i < TW_COUNT(tiles); i++)
+        for (int cluster = 1; cluster <= 2 && tiles[i].forms & kind; cluster++)
+            consider(self,
+                     (tw_wgmma_config){ tiles[i].tile_m, tiles[i].width / self->design.problem->product_count,
+                                        tiles[i].pingpong, cluster, .residents = 1 });
 }
 
-/* Past 128 sums a thread, there are no registers left for the addresses of several direct tensors. */
-static bool would_spill(const tw_wgmma_config *config, const tw_wgmma_layout *layout, int width) {
-    return layout->direct_count > 1 && config->pingpong && config->tile_m * width > 128 * 128;
+/* A split serves only to fill the card. */
+static void consider_splits(proposal *self, tw_wgmma_config config) {
+    static const int splits[] = { 1, 2, 3, 4, 6, 8 };
+    self->design.config = config;
+    const int64_t tile_count = tw_wgmma_units(&self->design), cores = self->target->cores;
+    const bool has_no_other_way = self->design.form.feed == TW_FED_PACKED;
+    for (int i = 0; i < (self->design.problem->invariant ? 1 : TW_COUNT(splits)); i++)
+        for (config.residents = 1; config.residents <= MOST_RESIDENTS; config.residents++) {
+            config.split = splits[i];
+            const bool is_narrow = config.tile_n <= 64;
+            if (config.split == 1 ? has_no_other_way || is_narrow
+                                  : tile_count * config.split <= cores * config.residents)
+                consider(self, config);
+        }
+}
+
+/* The instruction's columns come in far finer steps than its rows, so they get the problem's shorter side. */
+static void consider_one_tile_each(proposal *self) {
+    const tw_problem *p = self->design.problem;
+    const tw_wgmma_form *form = &self->design.form;
+    const bool swap = form->feed == TW_FED_PACKED ? form->packs_b : tw_rows(p) < tw_columns(p);
+    const int64_t columns = swap ? tw_rows(p) : tw_columns(p);
+    const int widest = form->feed == TW_FED_PACKED ? WIDEST : 128;
+    int covering = NARROWEST;
+    while (covering < columns && covering < widest)
+        covering *= 2;
+    if (form->feed != TW_FED_PACKED && columns > 2 * widest && tw_result_elements(p) > 128 * 128 * 66)
+        return;
+    for (int tile_n = covering; tile_n == covering || tile_n >= 64; tile_n /= 2)
+        for (int tile_m = 64; tile_m <= 128; tile_m *= 2)
+            consider_splits(self, (tw_wgmma_config){ tile_m, tile_n, .cluster = 1, .swap = swap });
 }
 
 void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                       tw_offers *offers) {
     if (!applies(given, target, offers))
         return;
-    tw_candidate candidate = { given };
-    tw_realign_operands(&candidate, offers);
-    const tw_problem *p = candidate.problem;
-    const int granule = tw_order_of(p, &p->products[0].b, p->rank - 1) == TW_LINES_ADJACENT ? 64 : 32;
+    proposal self = { .candidate = { given }, .target = target, .offers = offers };
+    tw_wgmma_prepare_operands(&self.candidate, offers);
+    const tw_problem *p = self.design.problem = self.candidate.problem;
     tw_roughness roughness;
     tw_choose_rough_forms(p, &roughness);
-    for (int i = 0; i < TW_COUNT(tiles); i++) {
-        tw_wgmma_config config = { tiles[i].tile_m, tiles[i].width / p->product_count, tiles[i].pingpong };
-        tw_wgmma_layout layout;
-        if (config.tile_n % granule != 0 || !tw_wgmma_lay_out(p, target, &config, &layout) ||
-            would_spill(&config, &layout, tiles[i].width))
-            continue;
-        for (config.cluster = 1; config.cluster <= 2; config.cluster++) {
-            memcpy(candidate.knobs, &config, sizeof config);
-            candidate.cost = estimate(p, target, &config, &layout, roughness.cost);
-            tw_count_waves(&candidate, (int64_t)config.tile_m * config.cluster, config.tile_n,
-                           target->cores / config.cluster);
-            tw_offer(offers, &candidate);
-        }
-    }
+    self.instructions = roughness.cost;
+    self.design.form = tw_wgmma_form_of(p);
+    if (self.design.form.feed != TW_FED_PACKED)
+        consider_persistent(&self);
+    if (self.design.form.feed != TW_FED_NIBBLES)
+        consider_one_tile_each(&self);
     if (offers->count == 0)
         tw_object(offers, "no tile has room for this epilogue");
+}
+
+tw_wgmma_design tw_wgmma_design_of(const tw_candidate *candidate, const tw_target *target) {
+    tw_wgmma_design d = { candidate->problem, tw_wgmma_form_of(candidate->problem) };
+    memcpy(&d.config, candidate->knobs, sizeof d.config);
+    tw_wgmma_lay_out(&d, target);
+    return d;
 }

@@ -42,12 +42,24 @@ typedef struct {
     int count;
 } tw_parts_argument;
 
+/* The scales of one of the instruction's operands. A step's is at (step >> step_shift) * depth_stride. */
+typedef struct {
+    int tensor, is_number; /* as above */
+    float literal;
+    unsigned lines;
+    int line_stride, depth_stride, step_shift;
+} tw_scale_argument;
+
 /* A unit is the tiles of one cluster: neighbours in a column of tiles, which share their B. */
 typedef struct {
     int rows, columns, steps;
     unsigned unit_rows, unit_columns, units, inner_batches;
-    unsigned band; /* rows of units that are swept together, to share operands in L2 */
-    unsigned warm_tensors[3], warm_bytes[3]; /* operands to bring into L2 at the start */
+    unsigned band;                       /* rows of units that are swept together, to share operands in L2 */
+    unsigned operands[3], warm_bytes[3]; /* the As, then the Bs, and how much to bring into L2 at the start */
+    int early_steps;                     /* of larger weights, likewise */
+    int steps_of_notice;                 /* the next kernel may start when so many are left to load */
+    int streams_a;                       /* it is large, and read only once */
+    tw_scale_argument scales[2];
 } tw_schedule_argument;
 
 typedef struct {
@@ -60,5 +72,5 @@ enum {
     TW_BY_COLUMN, /* the same in every row: fetched ahead, one value for each of the tile's columns */
     TW_BY_ROW,
     TW_STAGED, /* moved by TMA, through shared memory */
-    TW_DIRECT  /* read or written by the threads that hold the sums */
+    TW_RELAYED /* moved by the warps that hold the sums */
 };

@@ -80,6 +80,25 @@ template <int BLOCKS> INLINE void publish_barriers() {
         asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
+/* The block's first COUNT threads. */
+template <int COUNT> INLINE void meet() { asm volatile("bar.sync 1, %0;" ::"n"(COUNT) : "memory"); }
+
+/* Threads that have ended are not waited for. */
+INLINE void meet_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+INLINE void outlive_cluster() {
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
+/* From the same place in one of the cluster's blocks. */
+template <class T> INLINE packet<T, 4> read_in_block(const packet<T, 4> &place, u32 block) {
+    packet<u32, 4> words;
+    asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %4, %5;"
+                 "  ld.shared::cluster.v4.b32 {%0, %1, %2, %3}, [remote]; }"
+                 : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
+                 : "r"(shared_address(&place)), "r"(block));
+    return (packet<T, 4> &)words;
+}
+
 /* Two warpgroups meet at a named barrier: one waits there, and the other only passes. */
 INLINE void wait_for_signal(int name) { asm volatile("bar.sync %0, 256;" ::"r"(name) : "memory"); }
 INLINE void signal(int name) { asm volatile("bar.arrive %0, 256;" ::"r"(name) : "memory"); }
@@ -131,6 +150,27 @@ INLINE void load_box(void *to, const tw_tensor_map &map, corner at, barrier &lan
                      : "memory");
 }
 
+/* What is read only once should not push other things out of L2. */
+INLINE u64 eviction_policy(bool is_read_once) {
+    u64 first, normal;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0; createpolicy.fractional.L2::evict_normal.b64 %1;"
+        : "=l"(first), "=l"(normal));
+    return is_read_once ? first : normal;
+}
+
+INLINE void load_box_with(u64 policy, void *to, const tw_tensor_map &map, corner at, barrier &landed) {
+    asm volatile(TMA_LOAD ".L2::cache_hint [%5], " TMA_BOX ", [%6], %7;" ::TMA_OPERANDS(map, at),
+                 "r"(shared_address(to)), "r"(shared_address(&landed)), "l"(policy)
+                 : "memory");
+}
+
+INLINE void load_bytes(void *to, const void *from, u32 bytes, barrier &landed, u64 policy) {
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                 " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
+                 "l"(from), "r"(bytes), "r"(shared_address(&landed)), "l"(policy)
+                 : "memory");
+}
+
 INLINE void store_box(const tw_tensor_map &map, corner at, const void *from) {
     asm volatile("cp.async.bulk.tensor." TMA_RANK ".global.shared::cta.bulk_group " TMA_BOX
                  ", [%5];" ::TMA_OPERANDS(map, at),
@@ -180,5 +220,10 @@ template <int LEFT_IN_FLIGHT> INLINE void wait_for_products() {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(LEFT_IN_FLIGHT) : "memory");
 }
 
-/* Keeps the compiler from reading a sum before the wait that precedes this. */
-INLINE void pin(f32 &sum) { asm volatile("" : "+f"(sum)::"memory"); }
+/* Keeps the compiler from moving work on a register across the wait or fence beside this. */
+template <int TAG = 0, class T> INLINE void pin(T &value) {
+    if constexpr (same<T, f32>)
+        asm volatile("" : "+f"(value) : "n"(TAG) : "memory");
+    else
+        asm volatile("" : "+r"(value) : "n"(TAG) : "memory");
+}

@@ -8,9 +8,20 @@ struct tensor_list {
 };
 
 /* A kernel may start before the one ahead of it has ended. It touches no global memory until this. */
-INLINE void wait_for_earlier_kernels() {
+INLINE void wait_for_earlier_writes() {
     if constexpr (ARCHITECTURE >= 90)
-        asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+        asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+/* One thread speaks for its block. */
+INLINE void let_next_kernel_start() {
+    if constexpr (ARCHITECTURE >= 90)
+        asm volatile("griddepcontrol.launch_dependents;");
+}
+
+INLINE void wait_for_earlier_kernels() {
+    wait_for_earlier_writes();
+    let_next_kernel_start();
 }
 
 template <class T> INLINE T number_in(const tw_tensor_argument &tensor) {

@@ -1,6 +1,8 @@
 /* Element types as they are stored, and their conversions to and from the wide types that compute. */
 #pragma once
 
+#pragma nv_diag_suppress declared_but_not_referenced /* no configuration needs every constant */
+
 #define INLINE __device__ __forceinline__
 #define UNROLLED_FOR(...) _Pragma("unroll") for (__VA_ARGS__)
 

@@ -1,33 +1,61 @@
-/* What the warps of one block of the Hopper kernel share: its geometry, its memory, and its tiles. */
+/* What the warps of one block of the Hopper kernel share: its geometry, its memory, and its tiles. A and B,
+ * rows and columns are the instruction's: if SWAPPED, A is the problem's second operand. */
 #pragma once
 #include "hopper.cuh"
 #include "strided.cuh"
+#if A_IS_PACKED
+#include "packed.cuh"
+#endif
 
 /* A team is the consumers that work on one tile. In ping-pong, two teams of one take turns. */
 constexpr int TEAMS = PINGPONG ? 2 : 1, TEAM_SIZE = CONSUMERS / TEAMS;
 constexpr int BANDS = TILE_M / 64 / TEAM_SIZE; /* of 64 rows, for each consumer */
-constexpr int STEP_K = 64, LINE_BYTES = 2 * STEP_K, BOX_BYTES = 64 * LINE_BYTES;
+constexpr int A_COUNT = SWAPPED ? PRODUCTS : 1, B_COUNT = SWAPPED ? 1 : PRODUCTS, SUM_BANDS = A_COUNT * BANDS;
+
+/* A step of k has LAYERS layers, each of them one swizzled line deep. Nibbles arrive at half of that. */
+constexpr int LINE_BYTES = 128, BOX_BYTES = 64 * LINE_BYTES,
+              LOADED_LINE_BYTES = HAS_NIBBLES ? 64 : LINE_BYTES;
+constexpr int BOX_K = LOADED_LINE_BYTES / ELEMENT_BYTES;
 
 /* The epilogue passes through the slots in chunks of 64 x CHUNK_N, in the order of this number. */
 constexpr int CHUNKS_PER_BAND = TILE_N / CHUNK_N, CHUNKS_PER_TILE = TILE_M / 64 * CHUNKS_PER_BAND;
 
 /* What each thread of a consumer holds. */
-typedef f32 tile_sums[BANDS][MMA_N / 2];
+typedef SUM_TYPE sum_type;
+typedef sum_type tile_sums[SUM_BANDS][MMA_N / 2];
+
+/* Where sum i of a band is: they come in pairs of neighbours, in two rows 8 apart, in every eighth column. */
+INLINE int row_held(int i) { return threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4 + i / 2 % 2 * 8; }
+INLINE int column_held(int i) { return threadIdx.x % 4 * 2 + i / 4 * 8 + i % 2; }
 
 constexpr int at_least_one(int count) { return count > 0 ? count : 1; }
 
-/* One step of k. Two products' Bs lie side by side, and are multiplied as one. */
-struct stage {
-    char a[TILE_M * LINE_BYTES], b[PRODUCTS][TILE_N * LINE_BYTES];
+#if A_IS_PACKED
+typedef packed_block a_band; /* of both layers */
+#else
+typedef char a_band[64 * LOADED_LINE_BYTES];
+#endif
+
+/* One step. Two Bs lie side by side, and are multiplied as one. */
+struct __align__(1024) stage {
+    char b[LAYERS][B_COUNT][TILE_N * LINE_BYTES];
+    a_band a[A_COUNT][A_IS_PACKED ? 1 : LAYERS][TILE_M / 64];
+#if HAS_NIBBLES
+    char b_nibbles[MMA_N * LOADED_LINE_BYTES];
+    __device__ char *b_as_loaded(int, int i) { return b_nibbles + i * TILE_N * LOADED_LINE_BYTES; }
+#else
+    __device__ char *b_as_loaded(int layer, int i) { return b[layer][i]; }
+#endif
 };
 
 struct shared_memory {
     stage ring[STAGES];
     char slots[at_least_one(SLOTS)][at_least_one(SLOT_BYTES)];
     __align__(16) char vectors[TEAMS][at_least_one(VECTOR_BYTES)];
+    __align__(16) char relays[4 * CONSUMERS][at_least_one(RELAY_BYTES)];
     corner slot_corners[at_least_one(SLOTS)];
 
-    barrier filled[STAGES], drained[STAGES];
+    barrier filled[STAGES], drained[STAGES], landed[HAS_NIBBLES ? STAGES : 1];
     /* A slot is ready for one consumer in particular: the other may be whole laps ahead. */
     barrier ready[CONSUMERS][at_least_one(SLOTS)], written[at_least_one(SLOTS)];
     barrier vectors_ready[TEAMS], vectors_read[TEAMS];
@@ -35,7 +63,30 @@ struct shared_memory {
 };
 static_assert(sizeof(shared_memory) <= SHARED_BYTES, "the host allows for all of it");
 
-/* A, then each B, then the staged tensors. */
+/* A lane for each barrier of a kind. */
+INLINE void initialise_barriers(shared_memory &shared, int lane) {
+    if (lane < STAGES) {
+        initialise(shared.filled[lane], HAS_NIBBLES ? 4 : 1);
+        initialise(shared.drained[lane], TEAM_SIZE * CLUSTER);
+        if constexpr (HAS_NIBBLES)
+            initialise(shared.landed[lane], 1);
+    }
+    if constexpr (SPLIT > 0)
+        return;
+    if (lane < SLOTS) {
+        UNROLLED_FOR (int consumer = 0; consumer < CONSUMERS; consumer++)
+            initialise(shared.ready[consumer][lane], 1);
+        initialise(shared.written[lane], 4);
+    }
+    if (lane < TEAMS) {
+        initialise(shared.vectors_ready[lane], 1);
+        initialise(shared.vectors_read[lane], 4 * TEAM_SIZE);
+    }
+    if (lane == 0)
+        initialise(shared.under_way, 1);
+}
+
+/* Each A, each B, then the staged tensors. */
 struct map_list {
     tw_tensor_map at[MAPS];
 };
@@ -47,11 +98,26 @@ struct block {
     const tensor_list &tensors;
 };
 
-INLINE u32 rank_in_cluster() { return blockIdx.x % CLUSTER; }
+/* A cluster's blocks share their B, or else split one tile's depth. */
+constexpr int CLUSTER_BLOCKS = CLUSTER * at_least_one(SPLIT);
+INLINE u32 rank_in_cluster() { return blockIdx.x % CLUSTER_BLOCKS; }
+
+struct step_range {
+    int first, count;
+};
+
+INLINE step_range steps_of(const block &b) {
+    if constexpr (SPLIT <= 1)
+        return { 0, b.schedule.steps };
+    const u32 before = b.schedule.steps * rank_in_cluster(), first = before / CLUSTER_BLOCKS;
+    return { (int)first, (int)((before + b.schedule.steps) / CLUSTER_BLOCKS - first) };
+}
 
 /* A block's tiles are numbered by turn. */
-INLINE u32 unit_of(u32 turn) { return blockIdx.x / CLUSTER + turn * (gridDim.x / CLUSTER); }
-INLINE bool has_turn(const block &b, u32 turn) { return unit_of(turn) < b.schedule.units; }
+INLINE u32 unit_of(u32 turn) { return blockIdx.x / CLUSTER_BLOCKS + turn * (gridDim.x / CLUSTER_BLOCKS); }
+INLINE bool has_turn(const block &b, u32 turn) {
+    return SPLIT ? turn == 0 : unit_of(turn) < b.schedule.units;
+}
 
 /* x is the tile's first column, and y its first row. */
 INLINE corner tile_of(const block &b, u32 turn) {
@@ -67,7 +133,7 @@ INLINE corner tile_of(const block &b, u32 turn) {
     const u32 top = unit / (s.band * s.unit_columns) * s.band, within = unit - top * s.unit_columns;
     const u32 height = min(s.band, s.unit_rows - top), column = within / height;
     tile.x = column * TILE_N;
-    tile.y = ((top + within - column * height) * CLUSTER + rank_in_cluster()) * TILE_M;
+    tile.y = ((top + within - column * height) * CLUSTER + rank_in_cluster() % CLUSTER) * TILE_M;
     return tile;
 }
 

@@ -33,7 +33,7 @@ INLINE void prepare_slot(const block &b, u32 slot, corner at, int consumer) {
 INLINE void run_porter(const block &b, int porter) {
     cursor<at_least_one(SLOTS)> slot;
     bool lapped = false;
-    wait_for_earlier_kernels();
+    wait_for_earlier_writes();
     if constexpr (SLOT_LOAD_BYTES > 0)
         wait(b.shared.under_way, 0);
     for (u32 turn = 0; has_turn(b, turn); turn++) {
@@ -72,7 +72,7 @@ INLINE void fetch_vector(const block &b, const tw_tensor_argument &tensor, corne
 
 /* One warp, a tile ahead of each team. Chunks that have no slot yet are at least brought into L2. */
 INLINE void run_steward(const block &b) {
-    wait_for_earlier_kernels();
+    wait_for_earlier_writes();
     for (u32 turn = 0; has_turn(b, turn); turn++) {
         const corner tile = tile_of(b, turn);
         const u32 team = turn % TEAMS;
@@ -97,8 +97,7 @@ INLINE void run_steward(const block &b) {
     }
 }
 
-/* A consumer finishes 64 rows by SPAN columns at a time. Each thread holds pairs of neighbours: in two
- * rows, 8 apart, and in every eighth column. */
+/* A consumer finishes 64 rows by SPAN columns at a time. */
 constexpr int SPAN = 32, HELD = SPAN / 2;
 
 struct span {
@@ -108,9 +107,6 @@ struct span {
     char *slot;
     const char *vectors;
 };
-
-INLINE int row_held(int i) { return threadIdx.x % 128 / 32 * 16 + threadIdx.x % 32 / 4 + i / 2 % 2 * 8; }
-INLINE int column_held(int i) { return threadIdx.x % 4 * 2 + i / 4 * 8 + i % 2; }
 
 template <class T> INLINE packet<T, 2> read_pair(const void *array, int first) {
     return *(const packet<T, 2> *)((const T *)array + first);
@@ -128,14 +124,54 @@ INLINE u32 staged_matrices(const span &at, int offset, int half) {
     return shared_address(at.slot) + offset + byte;
 }
 
-/* Null past the tensor's edge. */
-template <class T>
-INLINE T *direct_element(const block &b, const tw_tensor_argument &tensor, const span &at, int i) {
-    const int row = at.tile.y + at.row + row_held(i), column = at.tile.x + at.column + column_held(0);
-    const int along = i / 4 * 8 + i % 2;
-    T *element = element_of<T>(tensor, at.tile, row, column) + along * tensor.column_stride;
-    return row < b.schedule.rows && column + along < b.schedule.columns ? element : nullptr;
-}
+/* A tensor that TMA cannot move passes through the warp's relay: its 16 rows of a span, in shared memory.
+ * Between there and global memory, neighbouring lanes take neighbouring elements. */
+template <class T> struct relay {
+    static constexpr int PITCH = SPAN + 8;
+    T *elements, *near, *far;
+    int near_step, count;
+    i64 far_step;
+
+    __device__ relay(const block &b, const tw_tensor_argument &tensor, const span &at) {
+        const bool is_transposed = llabs(tensor.row_stride) < llabs(tensor.column_stride);
+        const int lane = threadIdx.x % 32, row = is_transposed ? lane % 16 : 0,
+                  column = is_transposed ? lane / 16 : lane;
+        const int top = at.tile.y + at.row + threadIdx.x % 128 / 32 * 16, left = at.tile.x + at.column;
+        const int rows = b.schedule.rows - top - row, columns = b.schedule.columns - left - column;
+        elements = (T *)b.shared.relays[threadIdx.x / 32 % (4 * CONSUMERS)];
+        near = elements + row * PITCH + column;
+        far = element_of<T>(tensor, at.tile, top + row, left + column);
+        near_step = is_transposed ? 2 : PITCH;
+        far_step = is_transposed ? 2 * tensor.column_stride : tensor.row_stride;
+        count = rows <= 0 || columns <= 0 ? 0 : is_transposed ? (columns + 1) / 2 : rows;
+    }
+
+    __device__ packet<T, 2> &pair(int i) const {
+        return *(packet<T, 2> *)(elements + row_held(i) % 16 * PITCH + column_held(i));
+    }
+
+    __device__ void fill() const {
+        T fetched[HELD] = {};
+        UNROLLED_FOR (int i = 0; i < HELD; i++)
+            if (i < count)
+                fetched[i] = far[i * far_step];
+        __syncwarp();
+        UNROLLED_FOR (int i = 0; i < HELD; i++)
+            near[i * near_step] = fetched[i];
+        __syncwarp();
+    }
+
+    __device__ void send() const {
+        T results[HELD];
+        __syncwarp();
+        UNROLLED_FOR (int i = 0; i < HELD; i++)
+            results[i] = near[i * near_step];
+        T *to = far;
+        UNROLLED_FOR (int i = 0; i < HELD; i++, to += far_step)
+            if (i < count)
+                *to = results[i];
+    }
+};
 
 template <class T, int WAY>
 INLINE void read_span(const block &b, const tw_tensor_argument &tensor, const span &at, int offset,
@@ -144,8 +180,10 @@ INLINE void read_span(const block &b, const tw_tensor_argument &tensor, const sp
     if constexpr (WAY == TW_STAGED && sizeof(T) == 2)
         UNROLLED_FOR (int half = 0; half < 2; half++)
             load_matrices(staged_matrices(at, offset, half), pairs + 4 * half);
+    const relay<T> through(b, tensor, at);
+    if constexpr (WAY == TW_RELAYED)
+        through.fill();
     UNROLLED_FOR (int i = 0; i < HELD; i++) {
-
         if constexpr (WAY == TW_AS_NUMBER)
             values[i] = number_in<T>(tensor);
         else if constexpr (WAY == TW_BY_COLUMN)
@@ -156,10 +194,8 @@ INLINE void read_span(const block &b, const tw_tensor_argument &tensor, const sp
             values[i] = widen(T{ (u16)(pairs[i / 2] >> i % 2 * 16) });
         else if constexpr (WAY == TW_STAGED)
             values[i] = widen(read_pair<T>(staged_pair<T>(at, offset, i & ~1), 0).at[i % 2]);
-        else if (const T *element = direct_element<T>(b, tensor, at, i))
-            values[i] = widen(*element);
         else
-            values[i] = 0;
+            values[i] = widen(through.pair(i & ~1).at[i % 2]);
     }
 }
 
@@ -176,9 +212,11 @@ INLINE void write_span(const block &b, const tw_tensor_argument &tensor, const s
         UNROLLED_FOR (int i = 0; i < HELD; i += 2)
             *staged_pair<T>(at, offset, i) = { narrow<T>(values[i]), narrow<T>(values[i + 1]) };
     } else {
-        UNROLLED_FOR (int i = 0; i < HELD; i++)
-            if (T *element = direct_element<T>(b, tensor, at, i))
-                *element = narrow<T>(values[i]);
+        const relay<T> through(b, tensor, at);
+        __syncwarp();
+        UNROLLED_FOR (int i = 0; i < HELD; i += 2)
+            through.pair(i) = { narrow<T>(values[i]), narrow<T>(values[i + 1]) };
+        through.send();
     }
 }
 
@@ -193,9 +231,8 @@ INLINE void take_sums(const tile_sums &sums, u32 span_index, elements<HELD> &e) 
             UNROLLED_FOR (int i = 0; i < HELD; i++) {
                 e.sums[p][i] =
                     sums[FIRST / SPANS_PER_BAND][p * TILE_N / 2 + FIRST % SPANS_PER_BAND * HELD + i];
-                if constexpr (!IS_UNROLLED) /* or the branches would become one load from an array in memory
-                                             */
-                    asm volatile("" : "+f"(e.sums[p][i]) : "n"(FIRST));
+                if constexpr (!IS_UNROLLED)
+                    pin<FIRST>(e.sums[p][i]); /* or the branches would become a load from memory */
             }
     } else if (span_index < MIDDLE) {
         take_sums<FIRST, MIDDLE>(sums, span_index, e);

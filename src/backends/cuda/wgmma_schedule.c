@@ -1,0 +1,95 @@
+/* The Hopper kernel's order of work: its tiles, and what it fetches while the kernel before it ends. */
+#include <stdlib.h>
+
+#include "backends/cuda/wgmma.h"
+
+enum { BAND = 8, WARM_BYTES = 6 << 20, STREAMED_BYTES = 8 << 20, STEP_TERMS_SHIFT = 7 };
+
+static int experiment(const char *name, int otherwise) {
+    return getenv(name) ? atoi(getenv(name)) : otherwise;
+}
+
+static int64_t unit_rows(const tw_wgmma_design *d) {
+    return tw_ceil_div(d->problem->extents[d->problem->rank - 2 + d->config.swap],
+                       (int64_t)d->config.tile_m * d->config.cluster);
+}
+
+static int64_t unit_columns(const tw_wgmma_design *d) {
+    return tw_ceil_div(d->problem->extents[d->problem->rank - 1 - d->config.swap], d->config.tile_n);
+}
+
+int64_t tw_wgmma_units(const tw_wgmma_design *d) {
+    return tw_batches(d->problem) * unit_rows(d) * unit_columns(d);
+}
+
+/* From the first byte to the last; 0 if there are many gaps between them, or it has a layout of its own. */
+static int64_t compact_bytes(const tw_wgmma_design *d, const tw_operand *operand) {
+    const tw_problem *p = d->problem;
+    if (!tw_is_plain(operand) && d->form.feed != TW_FED_SCALED)
+        return 0;
+    int64_t elements = p->depth, reach = (p->depth - 1) * operand->depth_stride + 1;
+    for (int axis = 0; axis < p->rank; axis++) {
+        const int64_t stride = p->tensors[operand->tensor].strides[axis];
+        elements *= stride ? p->extents[axis] : 1;
+        reach += (p->extents[axis] - 1) * stride;
+    }
+    return reach > elements + elements / 8 ? 0 : d->form.element_bytes * reach / 16 * 16;
+}
+
+/* More than WARM_BYTES would delay the first step by more than it saves. The weights are likelier to be cold,
+ * so they come first: whole if they are small, and else their first steps. */
+static void choose_early_fetches(const tw_wgmma_design *d, tw_schedule_argument *schedule) {
+    const tw_problem *p = d->problem;
+    int64_t left = experiment("TW_WARM", WARM_BYTES);
+    for (int i = 0; i <= p->product_count; i++) {
+        const tw_operand *operand = i < p->product_count ? &p->products[i].b : &p->products[0].a;
+        const int64_t bytes = compact_bytes(d, operand);
+        const int place = d->config.swap ? i : (i + 1) % (p->product_count + 1);
+        schedule->operands[place] = (unsigned)operand->tensor;
+        schedule->warm_bytes[place] = bytes <= left ? (unsigned)bytes : 0;
+        left -= schedule->warm_bytes[place];
+    }
+    const double share =
+        (double)(experiment("TW_EARLY", d->config.split ? 8 : 0) << 20) / tw_problem_bytes(p);
+    if (schedule->warm_bytes[!d->config.swap] == 0)
+        schedule->early_steps = (int)(share * schedule->steps / (double)tw_max(1, d->config.split) + 0.9);
+    schedule->steps_of_notice = experiment("TW_NOTICE", d->config.split ? 1 : 1000) * d->config.stages;
+    if (schedule->steps_of_notice == 0)
+        schedule->steps_of_notice = 1;
+    if (schedule->steps_of_notice > 1000)
+        schedule->steps_of_notice = schedule->steps;
+    schedule->streams_a = experiment("TW_STREAM", 1) && d->config.split && schedule->unit_columns == 1 &&
+                          tw_problem_bytes(p) > STREAMED_BYTES;
+}
+
+static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {
+    const tw_blockwise_argument scale = tw_blockwise_of(p, &side.operands[0]->scale);
+    tw_scale_argument argument = { scale.tensor, scale.is_number, scale.literal,
+                                   (unsigned)tw_min(scale.lines, side.lines) };
+    if (scale.tensor >= 0 && scale.lines < side.lines)
+        argument.line_stride = (int)p->tensors[scale.tensor].strides[side.axis];
+    if (scale.terms < p->depth) {
+        argument.depth_stride = (int)scale.depth_stride;
+        argument.step_shift = __builtin_ctzll((unsigned long long)scale.terms) - STEP_TERMS_SHIFT;
+    }
+    return argument;
+}
+
+tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d) {
+    const tw_problem *p = d->problem;
+    const tw_wgmma_side sides[] = { tw_wgmma_side_of(d, TW_SIDE_A), tw_wgmma_side_of(d, TW_SIDE_B) };
+    tw_schedule_argument schedule = {
+        .rows = (int)sides[TW_SIDE_A].lines,
+        .columns = (int)sides[TW_SIDE_B].lines,
+        .steps = tw_wgmma_steps(d),
+        .unit_rows = (unsigned)unit_rows(d),
+        .unit_columns = (unsigned)unit_columns(d),
+        .units = (unsigned)tw_wgmma_units(d),
+        .inner_batches = p->rank > 2 ? (unsigned)p->extents[p->rank - 3] : 1,
+        .band = (unsigned)tw_min(BAND, unit_rows(d)),
+    };
+    choose_early_fetches(d, &schedule);
+    for (int side = 0; side < 2 && d->form.feed == TW_FED_SCALED; side++)
+        schedule.scales[side] = scale_of(p, sides[side]);
+    return schedule;
+}
