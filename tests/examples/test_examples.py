@@ -80,3 +80,13 @@ def test_an_exported_tvm_library_runs_without_python(tmp_path):
     done = subprocess.run([tmp_path / "run", tmp_path / "network.so"], capture_output=True, text=True, env={})
     expected = [float(word) for word in exported.stdout.split()[-4:]]
     assert [float(word) for word in done.stdout.split()] == pytest.approx(3 * expected, abs=2e-4), done.stderr
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("device", "solver"), [("cpu", "cpu.packed"), pytest.param("cuda", "cuda.wgmma", marks=pytest.mark.gpu)]
+)
+def test_gptq_and_awq_checkpoints_are_decoded_in_the_kernel(device, solver):
+    done = run(sys.executable, ROOT / "examples" / "quantised" / "checkpoints.py", device)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count(f"one kernel of {solver}: out = x @ dequant(unpack_u4(") == 2, done.stdout

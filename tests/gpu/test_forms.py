@@ -3,7 +3,7 @@
 import pytest
 from conformance.devices import Cuda
 from conformance.harness import Call, candidates_of, check_each_candidate
-from conformance.tensors import DENSE, TRANSPOSED, Data, Layout
+from conformance.tensors import DENSE, TRANSPOSED, Data, Layout, tensor
 
 pytestmark = pytest.mark.gpu
 
@@ -48,9 +48,9 @@ def test_whole_range_integers_are_requantised(data):
     inputs = {
         "a": data.anything("i8", 130, 528),
         "b": data.anything("i8", 144, 528),
-        "s": data.integers("f32", 144),
+        "s": tensor("f32", 2.0 ** data.generator.integers(-13, -9, 144)),
     }
-    check_exactly("i8(clamp(round((a @ b.T) * s / 4096 + 3), -128, 127))", inputs)
+    check_exactly("i8(clamp(round((a @ b.T) * s + 3), -128, 127))", inputs)
 
 
 @pytest.mark.parametrize("sizes", SIZES, ids=str)
@@ -69,7 +69,7 @@ def test_batches_and_epilogues(data, text, sizes):
 WEIGHTS = {
     "signed": ("bf16", "dequant(unpack_i4(q), s)", 128),
     "zeros": ("f16", "dequant(unpack_u4(q), s, z)", 32),
-    "wide scales": ("bf16", "dequant(unpack_u4(q), f32(s) / 2, z)", 64),
+    "wide scales": ("bf16", "dequant(unpack_u4(q), f32(s) * 2, z)", 64),
     "int8": ("f16", "dequant(w, s)", 1280),
 }
 

@@ -151,3 +151,69 @@ def test_rough_functions_stay_within_an_ulp(torch, dtype, formula):
     is_near = (got - want).abs() <= torch.finfo(dtype).eps * power_of_two
     is_right = (got == want) | (got.isnan() & want.isnan()) | (is_near & want.isfinite())
     assert h[~is_right][:8].tolist() == []
+
+
+@pytest.mark.parametrize("solver", ["wgmma:split=8", "split"])
+def test_split_sums_repeat_their_bits_in_graphs_and_on_two_streams(torch, solver):
+    a, b = (torch.randn(16, 65536, device="cuda").half() for _ in range(2))
+    program, graphs = tw.compile("f32(a @ b.T)", solver=solver), [torch.cuda.CUDAGraph() for _ in range(2)]
+    first = program(a, b)
+    torch.testing.assert_close(first.double(), a.double() @ b.double().T, rtol=1e-4, atol=2e-2)
+    for graph in graphs:
+        with torch.cuda.graph(graph):
+            replayed = program(a, b)
+    del graphs[0]
+    results, streams = [], [torch.cuda.Stream(), torch.cuda.Stream()]
+    torch.cuda.synchronize()
+    for turn in range(200):
+        with torch.cuda.stream(streams[turn % 2]):
+            results.append(program(a, b))
+        graphs[0].replay()
+    torch.cuda.synchronize()
+    assert all(torch.equal(result, first) for result in [*results, replayed])
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(16, 2560, 8192), (4096, 256, 1024), (100, 6144, 2048)])
+@pytest.mark.parametrize("weights", ["w", "dequant(unpack_i4(q), s)"])
+def test_a_thousand_repeats_are_exact(torch, integers, weights, m, n, k):
+    x, nibbles = integers(m, k), integers(n, k, dtype=torch.int8)
+    parts = {
+        "q": nibbles[:, ::2] & 15 | nibbles[:, 1::2] << 4,
+        "s": torch.ones_like(x[0, :1]).expand(n, k // 128),
+    }
+    program = tw.compile(
+        f"f32(x @ {weights}.T)", {"w": nibbles.half()} if weights == "w" else parts, solver="own"
+    )
+    want = x.float() @ nibbles.float().T
+    assert sum((program(x) != want).sum() for _ in range(1000)) == 0
+
+
+def test_weights_that_were_just_written_are_seen(torch, integers):
+    """Few rows fetch their weights while the kernel before is still running."""
+    x, w = integers(4, 4096), integers(4096, 4096)
+    negate, layer = tw.compile("-w"), tw.compile("f32(x @ w.T)", solver="own")
+    want, results = x.float() @ w.float().T, []
+    for _ in range(50):
+        results.append(layer(x, negate(w, out=w)))
+    assert all(torch.equal(result, want * (-1) ** (i + 1)) for i, result in enumerate(results))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "float8_e4m3fn"])
+def test_an_invariant_row_has_the_same_bits_in_any_company(torch, dtype):
+    x, w = (torch.randn(rows, 2056, device="cuda").to(getattr(torch, dtype)) for rows in (3000, 520))
+    program = tw.compile("gelu(x @ w.T / 45)", invariant=True)
+    whole = program(x, w)
+    for rows in (1, 17, 100, 700):
+        assert torch.equal(program(x[:rows], w), whole[:rows])
+    shifted = torch.empty_like(x[:71].flatten())[1 : 1 + 70 * 2056].view(70, -1).copy_(x[:70])
+    assert torch.equal(program(shifted, w.T.contiguous().T), whole[:70])
+    spread = x[:64].view(2, 2, 2, 8, -1).permute(2, 1, 0, 3, 4)
+    assert torch.equal(program(spread, w), whole[:64].view(2, 2, 2, 8, -1).permute(2, 1, 0, 3, 4))
+
+
+def test_too_little_memory_is_an_error_that_leaves_the_stream_usable(torch, integers):
+    x = integers(8, 8)
+    huge = x[:1, :1].expand(2**20, 2**18)  # its packed copy would take 512 GiB
+    with pytest.raises(MemoryError, match="memory"):
+        tw.compile("x @ (w + y).T", {"w": huge, "y": x[0, :1].expand(2**18).contiguous()})(huge[:1])
+    assert torch.equal(tw.compile("x @ x", solver="own")(x), x @ x)

@@ -74,8 +74,9 @@ static tw_status set_up(wgmma_kernel *self, const tw_wgmma_design *d, const tw_b
     self->extents = tw_extents_of(d->problem);
     const tw_wgmma_config *c = &d->config;
     const int64_t units = self->schedule.units;
-    const int64_t blocks =
-        c->split ? units * c->split : tw_min(units, device->target.cores / c->cluster) * c->cluster;
+    const int64_t blocks = c->split
+                               ? units * c->split
+                               : tw_min(units, device->target.cores * c->residents / c->cluster) * c->cluster;
     self->launcher = (tw_launcher){ .blocks = (unsigned)blocks,
                                     .threads = (unsigned)d->layout.threads,
                                     .shared_bytes = (unsigned)d->layout.shared_bytes };
@@ -102,7 +103,8 @@ const tw_solver tw_cuda_wgmma_solver = {
     .name = "cuda.wgmma",
     .file = "src/backends/cuda/wgmma_propose.c",
     .device = TW_CUDA,
-    .knob_names = { "tile_m", "tile_n", "pingpong", "cluster", "swap", "split", "residents", "stages" },
+    .knob_names = { "tile_m", "tile_n", "pingpong", "cluster", "swap", "split", "slices", "residents",
+                    "stages" },
     .propose = tw_wgmma_propose,
     .render = tw_wgmma_render,
     .compile = compile,

@@ -31,8 +31,9 @@ typedef struct {
 typedef struct {
     int32_t tile_m, tile_n; /* for each product */
     int32_t pingpong, cluster;
-    int32_t swap;  /* the problem's `b` is the instruction's A */
-    int32_t split; /* 0: persistent blocks. Else a tile's depth is split among so many, of one cluster */
+    int32_t swap;   /* the problem's `b` is the instruction's A */
+    int32_t split;  /* 0: persistent blocks. Else a tile's depth is split among so many, of one cluster */
+    int32_t slices; /* and then among so many teams of one block */
     int32_t residents, stages;
 } tw_wgmma_config;
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum { BARRIER_BYTES = 768, RESERVED_BYTES = 1024, SWIZZLE_BYTES = 1024, MAX_UNROLLED_INSTRUCTIONS = 2600 };
-enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8, MAX_NARROW_STAGES = 16, NARROW = 64 };
+enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8, MAX_NARROW_STAGES = 24, NARROW = 64 };
 enum { RELAY_ELEMENTS = 16 * 40 };
 
 static int way_to(const tw_problem *p, const tw_node *node) {
@@ -85,6 +85,10 @@ static int stage_bytes(const tw_wgmma_design *d) {
     }
 }
 
+static int64_t share_of_core(const tw_wgmma_config *config, const tw_target *target) {
+    return (target->l1_bytes + RESERVED_BYTES) / config->residents - RESERVED_BYTES;
+}
+
 /* Slots that are loaded should hold a whole tile, so that all of it arrives while the sums are made. For
  * stores alone a few are enough. The ring takes the rest. */
 static bool lay_out_persistent(tw_wgmma_design *d, const tw_target *target) {
@@ -96,7 +100,7 @@ static bool lay_out_persistent(tw_wgmma_design *d, const tw_target *target) {
                   teams = 1 + config->pingpong, stage = layout->stage_bytes;
     const int64_t fixed_bytes = teams * layout->vector_bytes + 4LL * layout->consumers * layout->relay_bytes +
                                 BARRIER_BYTES,
-                  room = target->l1_bytes - fixed_bytes;
+                  room = share_of_core(config, target) - fixed_bytes;
     const int64_t wanted_slots = tw_min(chunks, layout->slot_load_bytes ? MAX_SLOTS : STORE_SLOTS);
     config->stages =
         (int)tw_max(MIN_STAGES, tw_min((room - wanted_slots * layout->slot_bytes) / stage, MAX_STAGES));
@@ -112,16 +116,17 @@ static bool lay_out_persistent(tw_wgmma_design *d, const tw_target *target) {
 static bool lay_out_split(tw_wgmma_design *d, const tw_target *target) {
     tw_wgmma_config *config = &d->config;
     tw_wgmma_layout *layout = &d->layout;
-    const int64_t room =
-        (target->l1_bytes + RESERVED_BYTES) / config->residents - RESERVED_BYTES - BARRIER_BYTES;
+    const int64_t room = share_of_core(config, target) - BARRIER_BYTES;
     const int padded_sums =
         config->swap ? config->tile_n * (config->tile_m + 4) : config->tile_m * (config->tile_n + 8);
-    config->stages = (int)tw_min(room / layout->stage_bytes, MAX_NARROW_STAGES);
+    config->stages =
+        (int)tw_min(room / layout->stage_bytes, MAX_NARROW_STAGES) / config->slices * config->slices;
     layout->chunk_n = config->tile_n;
     layout->shared_bytes = config->stages * layout->stage_bytes + BARRIER_BYTES;
     layout->threads = 128 * layout->consumers + (layout->consumers == 2 && config->residents == 1 ? 128 : 32);
-    return config->stages >= MIN_STAGES && tw_wgmma_width(d) <= 256 &&
-           4 * d->problem->product_count * padded_sums <= config->stages * layout->stage_bytes;
+    return config->stages >= tw_max(MIN_STAGES, 2LL * config->slices) && tw_wgmma_width(d) <= 256 &&
+           4 * config->slices * d->problem->product_count * padded_sums <=
+               config->stages * layout->stage_bytes;
 }
 
 /* A narrow tile's steps are two layers deep, so that memory is read in longer runs. */
@@ -129,9 +134,10 @@ bool tw_wgmma_lay_out(tw_wgmma_design *d, const tw_target *target) {
     const tw_wgmma_config *config = &d->config;
     const bool is_deep = d->form.feed == TW_FED_PACKED || (config->split && config->tile_n < NARROW &&
                                                            !d->form.promotes && !getenv("TW_SHALLOW"));
-    d->layout = (tw_wgmma_layout){ .consumers = config->pingpong || config->tile_m > 64 ? 2 : 1,
-                                   .layers = is_deep ? 2 : 1,
-                                   .map_count = 1 + d->problem->product_count };
+    d->layout =
+        (tw_wgmma_layout){ .consumers = config->slices * (config->pingpong || config->tile_m > 64 ? 2 : 1),
+                           .layers = is_deep ? 2 : 1,
+                           .map_count = 1 + d->problem->product_count };
     d->layout.stage_bytes = stage_bytes(d);
     const bool fits = config->split ? lay_out_split(d, target) : lay_out_persistent(d, target);
     d->layout.shared_bytes = (int)tw_round_up(d->layout.shared_bytes, SWIZZLE_BYTES);

@@ -4,7 +4,7 @@
 #include "backends/cuda/wgmma.h"
 #include "jit/tolerance.h"
 
-enum { MAX_EXTENT = 1 << 30, NARROWEST = 16, WIDEST = 256, MOST_RESIDENTS = 4, MOST_COLUMN_SCALES = 64 };
+enum { MAX_EXTENT = 1 << 30, NARROWEST = 16, WIDEST = 256, MOST_RESIDENTS = 2, MOST_COLUMN_SCALES = 64 };
 
 enum { AS_STORED = 1, PROMOTED = 2, NIBBLES = 4 };
 
@@ -17,12 +17,12 @@ static const struct {
     { 128, 256, 0, AS_STORED },
     { 256, 128, 0, PROMOTED | NIBBLES },
     { 128, 192, 0, AS_STORED | PROMOTED },
-    { 128, 128, 0, AS_STORED | PROMOTED | NIBBLES },
+    { 128, 128, 0, AS_STORED | PROMOTED },
     { 128, 64, 0, AS_STORED | PROMOTED | NIBBLES },
     /* two take tiles in turn */
     { 128, 192, 1, AS_STORED },
     { 192, 128, 1, AS_STORED },
-    { 128, 128, 1, AS_STORED | NIBBLES },
+    { 128, 128, 1, AS_STORED },
     { 64, 128, 1, AS_STORED },
     /* one consumer */
     { 64, 192, 0, AS_STORED },
@@ -63,15 +63,17 @@ typedef struct {
 /* Whether a consumer's sums, and what it needs beside them, fit in its share of a core's registers. */
 static bool has_registers(const tw_wgmma_design *d) {
     const tw_wgmma_config *c = &d->config;
-    const int sharers = c->pingpong ? 1 : d->layout.consumers;
+    const int sharers = c->pingpong ? 1 : d->layout.consumers / c->slices;
     const int sums = c->tile_m * c->tile_n * d->problem->product_count / (128 * sharers);
-    const int beside = d->form.promotes                   ? 32 + tw_wgmma_width(d) / 2
+    const int beside = d->form.promotes ? 32 + tw_wgmma_width(d) * (tw_wgmma_scales_columns(d) ? 3 : 1) / 2
                        : d->form.feed == TW_FED_AS_STORED ? 40
                                                           : 64;
     const int warps_of_a_quarter = (int)tw_ceil_div((int64_t)c->residents * d->layout.threads / 32, 4);
-    if (d->layout.relayed_count > 1 && sums > 128)
+    if (d->layout.relayed_count > 0 && sums > 128)
         return false;
-    return sums + beside <= (c->residents == 1 ? 232 : 512 / warps_of_a_quarter / 8 * 8);
+    return sums + beside <= (d->layout.threads == 384 || d->form.feed == TW_FED_NIBBLES
+                                 ? 232
+                                 : 512 / warps_of_a_quarter / 8 * 8);
 }
 
 static void consider(proposal *self, tw_wgmma_config config) {
@@ -80,7 +82,7 @@ static void consider(proposal *self, tw_wgmma_config config) {
     const int granule = tw_wgmma_side_of(d, TW_SIDE_B).is_transposed ? 64 : config.split ? NARROWEST : 32;
     if (config.tile_n % granule != 0 || (tw_wgmma_scales_columns(d) && config.tile_n > MOST_COLUMN_SCALES) ||
         !tw_wgmma_lay_out(d, self->target) || !has_registers(d) ||
-        2 * config.split > tw_max(2, tw_wgmma_steps(d)))
+        2 * config.split * config.slices > tw_max(2, tw_wgmma_steps(d)))
         return;
     tw_candidate *candidate = &self->candidate;
     const int64_t sides[] = { (int64_t)config.tile_m * config.cluster, config.tile_n };
@@ -96,9 +98,12 @@ static void consider_persistent(proposal *self) {
     const int kind = form->promotes ? PROMOTED : form->feed == TW_FED_NIBBLES ? NIBBLES : AS_STORED;
     for (int i = 0; i < TW_COUNT(tiles); i++)
         for (int cluster = 1; cluster <= 2 && tiles[i].forms & kind; cluster++)
-            consider(self,
-                     (tw_wgmma_config){ tiles[i].tile_m, tiles[i].width / self->design.problem->product_count,
-                                        tiles[i].pingpong, cluster, .residents = 1 });
+            for (int residents = 1;
+                 residents <= (tiles[i].tile_m == 64 && !tiles[i].pingpong && kind != NIBBLES ? 2 : 1);
+                 residents++)
+                consider(self, (tw_wgmma_config){
+                                   tiles[i].tile_m, tiles[i].width / self->design.problem->product_count,
+                                   tiles[i].pingpong, cluster, .slices = 1, .residents = residents });
 }
 
 /* A split serves only to fill the card. */
@@ -108,13 +113,17 @@ static void consider_splits(proposal *self, tw_wgmma_config config) {
     const int64_t tile_count = tw_wgmma_units(&self->design), cores = self->target->cores;
     const bool has_no_other_way = self->design.form.feed == TW_FED_PACKED;
     for (int i = 0; i < (self->design.problem->invariant ? 1 : TW_COUNT(splits)); i++)
-        for (config.residents = 1; config.residents <= MOST_RESIDENTS; config.residents++) {
-            config.split = splits[i];
-            const bool is_narrow = config.tile_n <= 64;
-            if (config.split == 1 ? has_no_other_way || is_narrow
-                                  : tile_count * config.split <= cores * config.residents)
-                consider(self, config);
-        }
+        for (config.residents = 1; config.residents <= MOST_RESIDENTS; config.residents++)
+            for (config.slices = 1; config.slices * config.tile_m * config.residents <= 256 &&
+                                    (config.slices == 1 || (self->design.form.feed != TW_FED_AS_STORED ||
+                                                            self->design.form.promotes));
+                 config.slices *= 2) {
+                config.split = splits[i];
+                const bool is_narrow = config.tile_n <= 64;
+                if (config.split == 1 ? has_no_other_way || is_narrow
+                                      : tile_count * config.split <= cores * config.residents)
+                    consider(self, config);
+            }
 }
 
 /* The instruction's columns come in far finer steps than its rows, so they get the problem's shorter side. */

@@ -50,16 +50,17 @@ static void choose_early_fetches(const tw_wgmma_design *d, tw_schedule_argument 
         left -= schedule->warm_bytes[place];
     }
     const double share =
-        (double)(experiment("TW_EARLY", d->config.split ? 8 : 0) << 20) / tw_problem_bytes(p);
+        (double)(experiment("TW_EARLY",
+                            d->config.split && d->config.tile_n <= 32 && d->form.feed != TW_FED_PACKED ? 12
+                                                                                                       : 4)
+                 << 20) /
+        tw_problem_bytes(p);
     if (schedule->warm_bytes[!d->config.swap] == 0)
         schedule->early_steps = (int)(share * schedule->steps / (double)tw_max(1, d->config.split) + 0.9);
-    schedule->steps_of_notice = experiment("TW_NOTICE", d->config.split ? 1 : 1000) * d->config.stages;
-    if (schedule->steps_of_notice == 0)
-        schedule->steps_of_notice = 1;
-    if (schedule->steps_of_notice > 1000)
-        schedule->steps_of_notice = schedule->steps;
-    schedule->streams_a = experiment("TW_STREAM", 1) && d->config.split && schedule->unit_columns == 1 &&
-                          tw_problem_bytes(p) > STREAMED_BYTES;
+    const unsigned sharers = d->config.swap ? schedule->unit_columns : schedule->unit_rows;
+    schedule->streams_weights =
+        experiment("TW_STREAM", (sharers == 1 || schedule->units * d->config.cluster <= 132) &&
+                                    tw_problem_bytes(p) > STREAMED_BYTES);
 }
 
 static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {

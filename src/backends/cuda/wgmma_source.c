@@ -74,6 +74,7 @@ static void render_block(tw_text *source, const tw_wgmma_design *d) {
         { "PINGPONG", config->pingpong },
         { "CLUSTER", config->cluster },
         { "SPLIT", config->split },
+        { "SLICES", config->slices },
         { "RESIDENTS", config->residents },
         { "STAGES", config->stages },
         { "LAYERS", layout->layers },

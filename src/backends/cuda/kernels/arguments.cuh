@@ -57,8 +57,7 @@ typedef struct {
     unsigned band;                       /* rows of units that are swept together, to share operands in L2 */
     unsigned operands[3], warm_bytes[3]; /* the As, then the Bs, and how much to bring into L2 at the start */
     int early_steps;                     /* of larger weights, likewise */
-    int steps_of_notice;                 /* the next kernel may start when so many are left to load */
-    int streams_a;                       /* it is large, and read only once */
+    int streams_weights;                 /* they are large, and this wave is their only use */
     tw_scale_argument scales[2];
 } tw_schedule_argument;
 

@@ -60,9 +60,10 @@ INLINE void wait(barrier &b, u32 parity) {
 template <u32 SIZE> struct cursor {
     u32 index = 0, parity = 0;
 
-    __device__ void next() {
-        if (++index == SIZE) {
-            index = 0;
+    /* The stride divides SIZE. */
+    __device__ void next(u32 stride = 1) {
+        if ((index += stride) >= SIZE) {
+            index -= SIZE;
             parity ^= 1;
         }
     }
@@ -137,38 +138,45 @@ INLINE void prefetch_box(const tw_tensor_map &map, corner at) {
     asm volatile("cp.async.bulk.prefetch.tensor." TMA_RANK ".L2.global " TMA_BOX ";" ::TMA_OPERANDS(map, at));
 }
 
+/* What is read only once should not push other things out of L2. Other loads get no hint at all: even the
+ * normal policy makes a line much slower to serve to many cores at once. */
+INLINE u64 evict_first() {
+    u64 policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    return policy;
+}
+
 /* To the same place and barrier in each of BLOCKS blocks. */
 template <int BLOCKS = 1>
-INLINE void load_box(void *to, const tw_tensor_map &map, corner at, barrier &landed) {
-    if constexpr (BLOCKS == 1)
-        asm volatile(TMA_LOAD " [%5], " TMA_BOX ", [%6];" ::TMA_OPERANDS(map, at), "r"(shared_address(to)),
-                     "r"(shared_address(&landed))
-                     : "memory");
+INLINE void load_box(void *to, const tw_tensor_map &map, corner at, barrier &landed,
+                     bool is_read_once = false) {
+#define LOAD(way, more)                                                                                \
+    asm volatile(TMA_LOAD way " [%5], " TMA_BOX ", [%6]" more ";" ::TMA_OPERANDS(map, at),             \
+                 "r"(shared_address(to)), "r"(shared_address(&landed)), "h"((u16)((1 << BLOCKS) - 1)), \
+                 "l"(evict_first())                                                                    \
+                 : "memory")
+    if (BLOCKS == 1 && !is_read_once)
+        LOAD("", "");
+    else if (BLOCKS == 1)
+        LOAD(".L2::cache_hint", ", %8");
+    else if (!is_read_once)
+        LOAD(".multicast::cluster", ", %7");
     else
-        asm volatile(TMA_LOAD ".multicast::cluster [%5], " TMA_BOX ", [%6], %7;" ::TMA_OPERANDS(map, at),
-                     "r"(shared_address(to)), "r"(shared_address(&landed)), "h"((u16)((1 << BLOCKS) - 1))
-                     : "memory");
+        LOAD(".multicast::cluster.L2::cache_hint", ", %7, %8");
+#undef LOAD
 }
 
-/* What is read only once should not push other things out of L2. */
-INLINE u64 eviction_policy(bool is_read_once) {
-    u64 first, normal;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0; createpolicy.fractional.L2::evict_normal.b64 %1;"
-        : "=l"(first), "=l"(normal));
-    return is_read_once ? first : normal;
-}
-
-INLINE void load_box_with(u64 policy, void *to, const tw_tensor_map &map, corner at, barrier &landed) {
-    asm volatile(TMA_LOAD ".L2::cache_hint [%5], " TMA_BOX ", [%6], %7;" ::TMA_OPERANDS(map, at),
-                 "r"(shared_address(to)), "r"(shared_address(&landed)), "l"(policy)
-                 : "memory");
-}
-
-INLINE void load_bytes(void *to, const void *from, u32 bytes, barrier &landed, u64 policy) {
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-                 " [%0], [%1], %2, [%3], %4;" ::"r"(shared_address(to)),
-                 "l"(from), "r"(bytes), "r"(shared_address(&landed)), "l"(policy)
-                 : "memory");
+INLINE void load_bytes(void *to, const void *from, u32 bytes, barrier &landed, bool is_read_once) {
+#define LOAD(way, more)                                                                  \
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes" way \
+                 " [%0], [%1], %2, [%3]" more ";" ::"r"(shared_address(to)),             \
+                 "l"(from), "r"(bytes), "r"(shared_address(&landed)), "l"(evict_first()) \
+                 : "memory")
+    if (is_read_once)
+        LOAD(".L2::cache_hint", ", %4");
+    else
+        LOAD("", "");
+#undef LOAD
 }
 
 INLINE void store_box(const tw_tensor_map &map, corner at, const void *from) {

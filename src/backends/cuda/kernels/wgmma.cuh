@@ -17,7 +17,7 @@ INLINE void run_consumer(const block &b, int consumer) {
         if (PINGPONG && turn > 0)
             wait_for_signal(1 + team);
         tile_sums sums;
-        sum_tile(b, tile_of(b, turn), member, at, sums, [&] {
+        sum_tile(b, tile_of(b, turn), member, 0, at, sums, [&] {
             if (PINGPONG && has_turn(b, turn + 1))
                 signal(2 - team);
         });
@@ -27,7 +27,7 @@ INLINE void run_consumer(const block &b, int consumer) {
     }
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, 1)
+extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS)
 #if CLUSTER > 1
     __cluster_dims__(CLUSTER, 1, 1)
 #endif

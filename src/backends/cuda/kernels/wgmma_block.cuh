@@ -7,8 +7,9 @@
 #include "packed.cuh"
 #endif
 
-/* A team is the consumers that work on one tile. In ping-pong, two teams of one take turns. */
-constexpr int TEAMS = PINGPONG ? 2 : 1, TEAM_SIZE = CONSUMERS / TEAMS;
+/* A team is the consumers that work on one tile. In ping-pong, two teams of one take tiles in turn. Without
+ * it, SLICES teams take one tile's steps in turn. */
+constexpr int TEAMS = PINGPONG ? 2 : 1, TEAM_SIZE = CONSUMERS / TEAMS / SLICES;
 constexpr int BANDS = TILE_M / 64 / TEAM_SIZE; /* of 64 rows, for each consumer */
 constexpr int A_COUNT = SWAPPED ? PRODUCTS : 1, B_COUNT = SWAPPED ? 1 : PRODUCTS, SUM_BANDS = A_COUNT * BANDS;
 
@@ -111,6 +112,12 @@ INLINE step_range steps_of(const block &b) {
         return { 0, b.schedule.steps };
     const u32 before = b.schedule.steps * rank_in_cluster(), first = before / CLUSTER_BLOCKS;
     return { (int)first, (int)((before + b.schedule.steps) / CLUSTER_BLOCKS - first) };
+}
+
+/* Those of one team that shares a tile's steps: they are SLICES apart. */
+INLINE step_range steps_of(const block &b, int slice) {
+    const step_range all = steps_of(b);
+    return { all.first + slice, (int)((u32)(all.count - slice + SLICES - 1) / SLICES) };
 }
 
 /* A block's tiles are numbered by turn. */

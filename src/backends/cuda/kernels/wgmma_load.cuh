@@ -3,6 +3,9 @@
 #pragma once
 #include "wgmma_block.cuh"
 
+/* The operand that is likelier to be large and cold. */
+constexpr bool WEIGHTS_ARE_A = SWAPPED || A_IS_PACKED;
+
 /* Visits this block's boxes of one operand's step, with their places in a stage. A transposed operand has
  * its lines adjacent in memory, and not its k. */
 template <int LINES, bool TRANSPOSED, int SHARERS, class Visit>
@@ -23,39 +26,47 @@ INLINE const char *packed_step(const block &b, int a, corner tile, int band, int
     return first + ((i64)(tile.y / 64 + band) * b.schedule.steps + step) * sizeof(a_band);
 }
 
-INLINE void load_stage(const block &b, corner tile, int step, u64 policy, stage &to, barrier &landed) {
+INLINE void load_stage(const block &b, corner tile, int step, stage &to, barrier &landed) {
+    const bool a_once = WEIGHTS_ARE_A && b.schedule.streams_weights,
+               b_once = !WEIGHTS_ARE_A && b.schedule.streams_weights;
     arrive_expecting(landed, sizeof to.a + (HAS_NIBBLES ? sizeof to.b / 2 : sizeof to.b));
     UNROLLED_FOR (int a = 0; a < A_COUNT; a++)
         if constexpr (A_IS_PACKED)
             UNROLLED_FOR (int band = 0; band < TILE_M / 64; band++)
                 load_bytes(&to.a[a][0][band], packed_step(b, a, tile, band, step), sizeof(a_band), landed,
-                           policy);
+                           a_once);
         else
             each_box<TILE_M, A_TRANSPOSED, 1>(tile, tile.y, step, [&](int layer, int offset, corner at) {
-                load_box_with(policy, (char *)to.a[a][layer] + offset, b.maps.at[a], at, landed);
+                load_box((char *)to.a[a][layer] + offset, b.maps.at[a], at, landed, a_once);
             });
     UNROLLED_FOR (int i = 0; i < B_COUNT; i++)
         each_box<TILE_N, B_TRANSPOSED, CLUSTER>(tile, tile.x, step, [&](int layer, int offset, corner at) {
-            load_box<CLUSTER>(to.b_as_loaded(layer, i) + offset, b.maps.at[A_COUNT + i], at, landed);
+            load_box<CLUSTER>(to.b_as_loaded(layer, i) + offset, b.maps.at[A_COUNT + i], at, landed, b_once);
         });
 }
 
-/* Brings the weights' first steps into L2. That is coherent, so it is safe while the kernel before may still
- * be writing them. */
+INLINE void prefetch_weights(const block &b, corner tile, int step) {
+    UNROLLED_FOR (int p = 0; p < (WEIGHTS_ARE_A ? A_COUNT : B_COUNT); p++) {
+        const auto prefetch = [&](int, int, corner at) { prefetch_box(b.maps.at[!SWAPPED + p], at); };
+        if constexpr (A_IS_PACKED)
+            UNROLLED_FOR (int band = 0; band < TILE_M / 64; band++)
+                prefetch_bytes(packed_step(b, p, tile, band, step), sizeof(a_band));
+        else if constexpr (SWAPPED)
+            each_box<TILE_M, A_TRANSPOSED, 1>(tile, tile.y, step, prefetch);
+        else
+            each_box<TILE_N, B_TRANSPOSED, CLUSTER>(tile, tile.x, step, prefetch);
+    }
+}
+
+/* Brings the weights' first steps into L2, in turns with the other blocks that need them. L2 is coherent, so
+ * this is safe while the kernel before may still be writing them. */
 INLINE void fetch_weights_early(const block &b, corner tile) {
     const step_range steps = steps_of(b);
+    const int turn = WEIGHTS_ARE_A ? (u32)tile.x / TILE_N : (u32)tile.y / (TILE_M * CLUSTER);
+    const int sharers = WEIGHTS_ARE_A ? b.schedule.unit_columns : b.schedule.unit_rows;
 #pragma unroll 1
-    for (int step = steps.first; step < steps.first + min(steps.count, b.schedule.early_steps); step++)
-        UNROLLED_FOR (int p = 0; p < (A_IS_PACKED ? A_COUNT : PRODUCTS); p++) {
-            const auto prefetch = [&](int, int, corner at) { prefetch_box(b.maps.at[!SWAPPED + p], at); };
-            if constexpr (A_IS_PACKED)
-                UNROLLED_FOR (int band = 0; band < TILE_M / 64; band++)
-                    prefetch_bytes(packed_step(b, p, tile, band, step), sizeof(a_band));
-            else if constexpr (SWAPPED)
-                each_box<TILE_M, A_TRANSPOSED, 1>(tile, tile.y, step, prefetch);
-            else
-                each_box<TILE_N, B_TRANSPOSED, CLUSTER>(tile, tile.x, step, prefetch);
-        }
+    for (int step = turn; step < min(steps.count, b.schedule.early_steps); step += sharers)
+        prefetch_weights(b, tile, steps.first + step);
 }
 
 /* Each block brings its share of a small operand into L2, in one run that memory serves far better than it
@@ -80,17 +91,16 @@ INLINE void start_up(const block &b, int warp) {
 
 INLINE void run_producer(const block &b, corner tile) {
     const step_range steps = steps_of(b);
-    const u64 policy = eviction_policy(b.schedule.streams_a);
     cursor<STAGES> at;
     fetch_weights_early(b, tile);
     wait_for_earlier_writes();
     for (u32 turn = 0; has_turn(b, turn); tile = tile_of(b, ++turn)) {
 #pragma unroll 1
         for (int step = 0; step < steps.count; step++, at.next()) {
-            if (step == max(0, steps.count - b.schedule.steps_of_notice))
+            if (step == steps.count - 1) /* any sooner, and it would compete for memory */
                 let_next_kernel_start();
             wait(b.shared.drained[at.index], at.parity ^ 1);
-            load_stage(b, tile, steps.first + step, policy, b.shared.ring[at.index],
+            load_stage(b, tile, steps.first + step, b.shared.ring[at.index],
                        (HAS_NIBBLES ? b.shared.landed : b.shared.filled)[at.index]);
             if (SLOT_LOAD_BYTES > 0 && turn == 0 && step == min(steps.count - 1, STAGES))
                 arrive(b.shared.under_way);

@@ -12,7 +12,7 @@ constexpr bool LENDS_REGISTERS = THREADS == 384; /* then the producer has a whol
 /* The tile as the result has it. The padding spreads each store of a warp over the banks. */
 constexpr int ROWS = SWAPPED ? TILE_N : TILE_M, COLUMNS = SWAPPED ? TILE_M : TILE_N;
 typedef sum_type partial_sums[PRODUCTS][ROWS][COLUMNS + (SWAPPED ? 4 : 8)];
-static_assert(sizeof(partial_sums) <= STAGES * sizeof(stage), "they take the ring's place");
+static_assert(sizeof(partial_sums[SLICES]) <= STAGES * sizeof(stage), "they take the ring's place");
 
 INLINE void leave_sums(const tile_sums &sums, int member, partial_sums &partial) {
     UNROLLED_FOR (int band = 0; band < SUM_BANDS; band++)
@@ -28,12 +28,15 @@ INLINE void leave_sums(const tile_sums &sums, int member, partial_sums &partial)
         }
 }
 
-INLINE void add_parts(const partial_sums &partial, int row, int column, elements<WIDTH> &e) {
+INLINE void add_parts(const partial_sums *partial, int row, int column, elements<WIDTH> &e) {
     UNROLLED_FOR (int p = 0; p < PRODUCTS; p++) {
-        const auto &own = *(const packet<sum_type, WIDTH> *)&partial[p][row][column];
-        packet<sum_type, WIDTH> total = SPLIT > 1 ? read_in_block(own, 0) : own;
-        UNROLLED_FOR (int part = 1; part < SPLIT; part++)
-            add_packet(total, read_in_block(own, part));
+        const auto read = [&](int part) {
+            const auto &own = *(const packet<sum_type, WIDTH> *)&partial[part % SLICES][p][row][column];
+            return SPLIT > 1 ? read_in_block(own, part / SLICES) : own;
+        };
+        packet<sum_type, WIDTH> total = read(0);
+        UNROLLED_FOR (int part = 1; part < SPLIT * SLICES; part++)
+            add_packet(total, read(part));
         UNROLLED_FOR (int i = 0; i < WIDTH; i++)
             e.sums[p][i] = total.at[i];
     }
@@ -41,7 +44,7 @@ INLINE void add_parts(const partial_sums &partial, int row, int column, elements
 
 /* A thread reads for several strips before it writes any, so that their latencies overlap. */
 INLINE void finish_share(const block &b, const tw_extents_argument &extents, corner tile,
-                         const partial_sums &partial) {
+                         const partial_sums *partial) {
     constexpr int STRIPS_PER_ROW = COLUMNS / WIDTH, STRIDE = CONSUMER_THREADS * SPLIT;
     const int top = SWAPPED ? tile.x : tile.y, left = SWAPPED ? tile.y : tile.x;
     const int strips = min(ROWS, (int)extents.rows - top) * STRIPS_PER_ROW;
@@ -63,14 +66,15 @@ INLINE void finish_share(const block &b, const tw_extents_argument &extents, cor
     }
 }
 
-INLINE void run_consumer(const block &b, const tw_extents_argument &extents, corner tile, int member) {
-    partial_sums &partial = *(partial_sums *)b.shared.ring;
-    cursor<STAGES> at;
+INLINE void run_consumer(const block &b, const tw_extents_argument &extents, corner tile, int consumer) {
+    const int member = consumer % TEAM_SIZE, slice = consumer / TEAM_SIZE;
+    partial_sums *partial = (partial_sums *)b.shared.ring;
+    cursor<STAGES> at = { (u32)slice };
     tile_sums sums;
     wait_for_earlier_writes();
-    sum_tile(b, tile, member, at, sums, [] {});
+    sum_tile(b, tile, member, slice, at, sums, [] {});
     meet<CONSUMER_THREADS>();
-    leave_sums(sums, member, partial);
+    leave_sums(sums, member, partial[slice]);
     SPLIT > 1 ? meet_cluster() : meet<CONSUMER_THREADS>();
     finish_share(b, extents, tile, partial);
     if constexpr (SPLIT > 1)
