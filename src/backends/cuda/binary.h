@@ -19,6 +19,7 @@ bool tw_lost_pipelining(const tw_binary *binary);
 typedef struct {
     struct CUfunc_st *function; /* valid in any context */
     unsigned blocks, threads, shared_bytes;
+    unsigned cluster;     /* blocks in each; 0 leaves that to the kernel's source */
     bool may_start_early; /* it waits by itself for the kernel before it */
 } tw_launcher;
 

@@ -7,7 +7,7 @@
 #include "backends/cuda/solvers.h"
 
 enum { FUSED_SPILL_LIMIT = 128 };
-_Static_assert(1 + TW_MAX_PRODUCTS + TW_WGMMA_MAX_STAGED <= TW_MAX_MAPS, "a map for each");
+_Static_assert(2 + TW_MAX_PRODUCTS + TW_WGMMA_MAX_STAGED <= TW_MAX_MAPS, "a map for each");
 
 typedef struct {
     tw_kernel kernel;
@@ -47,7 +47,8 @@ static tw_status add_maps(tw_map_list *maps, const tw_wgmma_design *d) {
         if (d->layout.accesses[t].way == TW_STAGED)
             TW_TRY(tw_encode_map(maps, d->layout.accesses[t].map, p, chunk));
     }
-    return TW_OK;
+    const tw_wgmma_tail tail = tw_wgmma_tail_of(d);
+    return tw_encode_map(maps, maps->count - 1, p, tw_operand_window(p, tail.side.operands[0], tail.side.axis, tail.lines, 1));
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
@@ -79,7 +80,8 @@ static tw_status set_up(wgmma_kernel *self, const tw_wgmma_design *d, const tw_b
                                : tw_min(units, device->target.cores * c->residents / c->cluster) * c->cluster;
     self->launcher = (tw_launcher){ .blocks = (unsigned)blocks,
                                     .threads = (unsigned)d->layout.threads,
-                                    .shared_bytes = (unsigned)d->layout.shared_bytes };
+                                    .shared_bytes = (unsigned)d->layout.shared_bytes,
+ .cluster = (unsigned)tw_max(c->split, c->cluster) };
     TW_TRY(tw_cuda_load(binary, tw_wgmma_name_of(d).text, device, &self->launcher));
     return add_maps(&self->maps, d);
 }

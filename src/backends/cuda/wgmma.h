@@ -89,6 +89,13 @@ bool tw_wgmma_lay_out(tw_wgmma_design *design, const tw_target *target);
 /* Whether an epilogue of `cost` instructions is written out for each of a thread's elements. */
 bool tw_wgmma_is_unrolled(const tw_wgmma_design *design, int cost);
 
+/* The last tile of the side that is likelier to be short. */
+typedef struct {
+    tw_wgmma_side side;
+    int first_line, lines, missing; /* `first_line` is past every tile, if that side cannot have a short one */
+} tw_wgmma_tail;
+
+tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *design);
 /* A unit is the tiles of one cluster. */
 int64_t tw_wgmma_units(const tw_wgmma_design *design);
 tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *design);

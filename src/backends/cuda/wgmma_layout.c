@@ -1,6 +1,5 @@
 /* How a block's shared memory is divided. */
 #include "backends/cuda/wgmma.h"
-#include <stdlib.h>
 
 enum { BARRIER_BYTES = 768, RESERVED_BYTES = 1024, SWIZZLE_BYTES = 1024, MAX_UNROLLED_INSTRUCTIONS = 2600 };
 enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8, MAX_NARROW_STAGES = 24, NARROW = 64 };
@@ -133,13 +132,14 @@ static bool lay_out_split(tw_wgmma_design *d, const tw_target *target) {
 bool tw_wgmma_lay_out(tw_wgmma_design *d, const tw_target *target) {
     const tw_wgmma_config *config = &d->config;
     const bool is_deep = d->form.feed == TW_FED_PACKED || (config->split && config->tile_n < NARROW &&
-                                                           !d->form.promotes && !getenv("TW_SHALLOW"));
+                                                           !d->form.promotes);
     d->layout =
         (tw_wgmma_layout){ .consumers = config->slices * (config->pingpong || config->tile_m > 64 ? 2 : 1),
                            .layers = is_deep ? 2 : 1,
                            .map_count = 1 + d->problem->product_count };
     d->layout.stage_bytes = stage_bytes(d);
     const bool fits = config->split ? lay_out_split(d, target) : lay_out_persistent(d, target);
+    d->layout.map_count++; /* the short last tile's */
     d->layout.shared_bytes = (int)tw_round_up(d->layout.shared_bytes, SWIZZLE_BYTES);
     return fits;
 }

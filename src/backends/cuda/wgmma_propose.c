@@ -4,31 +4,48 @@
 #include "backends/cuda/wgmma.h"
 #include "jit/tolerance.h"
 
-enum { MAX_EXTENT = 1 << 30, NARROWEST = 16, WIDEST = 256, MOST_RESIDENTS = 2, MOST_COLUMN_SCALES = 64 };
+enum { MAX_EXTENT = 1 << 30, MOST_COLUMN_SCALES = 64, WIDEST_SPLIT = 128 };
 
-enum { AS_STORED = 1, PROMOTED = 2, NIBBLES = 4 };
+/* Which forms a tile serves. Promoted sums take twice the registers, and need two consumers at work at once.
+ * The lists are short so that a new shape rarely needs a new kernel; the size of a cluster never does. */
+enum { AS_STORED = 1, PROMOTED = 2, NIBBLES = 4, PACKED = 8 };
 
-/* For persistent blocks. `width` is the instruction's: two products have half of it each. Promoted sums take
- * twice the registers, and need two consumers at work at once. */
+/* `width` is the instruction's: two products have half of it each. */
 static const struct {
-    int tile_m, width, pingpong, forms;
-} tiles[] = {
+    int tile_m, width, pingpong, residents, forms;
+} persistent_tiles[] = {
     /* two consumers share a tile */
-    { 128, 256, 0, AS_STORED },
-    { 256, 128, 0, PROMOTED | NIBBLES },
-    { 128, 192, 0, AS_STORED | PROMOTED },
-    { 128, 128, 0, AS_STORED | PROMOTED },
-    { 128, 64, 0, AS_STORED | PROMOTED | NIBBLES },
+    { 128, 256, 0, 1, AS_STORED },
+    { 256, 128, 0, 1, PROMOTED | NIBBLES },
+    { 128, 192, 0, 1, PROMOTED },
+    { 128, 128, 0, 1, PROMOTED },
+    { 128, 64, 0, 1, PROMOTED | NIBBLES },
     /* two take tiles in turn */
-    { 128, 192, 1, AS_STORED },
-    { 192, 128, 1, AS_STORED },
-    { 128, 128, 1, AS_STORED },
-    { 64, 128, 1, AS_STORED },
+    { 128, 192, 1, 1, AS_STORED },
+    { 192, 128, 1, 1, AS_STORED },
+    { 128, 128, 1, 1, AS_STORED },
     /* one consumer */
-    { 64, 192, 0, AS_STORED },
-    { 64, 128, 0, AS_STORED | PROMOTED },
-    { 64, 64, 0, AS_STORED | PROMOTED | NIBBLES },
-    { 64, 32, 0, AS_STORED | PROMOTED },
+    { 64, 192, 0, 1, AS_STORED },
+    { 64, 128, 0, 1, AS_STORED },
+    { 64, 128, 0, 2, AS_STORED },
+    { 64, 64, 0, 2, AS_STORED | PROMOTED },
+    { 64, 64, 0, 1, NIBBLES },
+};
+
+/* One consumer's work on a step is a chain of waits, unless its operands are as stored: hence the slices. */
+static const struct {
+    int tile_m, tile_n, slices, residents, forms;
+} split_tiles[] = {
+    { 64, 16, 1, 2, AS_STORED },
+    { 64, 32, 1, 2, AS_STORED },
+    { 64, 64, 1, 2, AS_STORED | PROMOTED },
+    { 64, 128, 1, 1, AS_STORED },
+    { 64, 16, 2, 2, PROMOTED | PACKED },
+    { 64, 32, 2, 2, PROMOTED | PACKED },
+    { 64, 64, 2, 1, PROMOTED | PACKED },
+    { 128, 64, 1, 2, PACKED },
+    { 128, 128, 1, 1, PROMOTED | PACKED },
+    { 128, 256, 1, 1, PACKED },
 };
 
 static bool applies(const tw_problem *p, const tw_target *target, tw_offers *offers) {
@@ -69,78 +86,82 @@ static bool has_registers(const tw_wgmma_design *d) {
                        : d->form.feed == TW_FED_AS_STORED ? 40
                                                           : 64;
     const int warps_of_a_quarter = (int)tw_ceil_div((int64_t)c->residents * d->layout.threads / 32, 4);
-    if (d->layout.relayed_count > 0 && sums > 128)
+    if (d->layout.relayed_count > 0 && sums > 128) /* its addresses would spill */
         return false;
     return sums + beside <= (d->layout.threads == 384 || d->form.feed == TW_FED_NIBBLES
                                  ? 232
                                  : 512 / warps_of_a_quarter / 8 * 8);
 }
 
-static void consider(proposal *self, tw_wgmma_config config) {
-    tw_wgmma_design *d = &self->design;
-    d->config = config;
-    const int granule = tw_wgmma_side_of(d, TW_SIDE_B).is_transposed ? 64 : config.split ? NARROWEST : 32;
-    if (config.tile_n % granule != 0 || (tw_wgmma_scales_columns(d) && config.tile_n > MOST_COLUMN_SCALES) ||
-        !tw_wgmma_lay_out(d, self->target) || !has_registers(d) ||
-        2 * config.split * config.slices > tw_max(2, tw_wgmma_steps(d)))
-        return;
+/* Where the tile does not fit twice on a core, or has too few steps for its slices, it gives those up. */
+static bool fit(tw_wgmma_design *d, const tw_target *target) {
+    tw_wgmma_config *config = &d->config;
+    const int granule = tw_wgmma_side_of(d, TW_SIDE_B).is_transposed ? 64 : config->split ? 16 : 32;
+    if (config->tile_n % granule != 0 || (tw_wgmma_scales_columns(d) && config->tile_n > MOST_COLUMN_SCALES))
+        return false;
+    const bool fits = tw_wgmma_lay_out(d, target) && has_registers(d);
+    if (config->slices > 1 && (d->problem->invariant || tw_wgmma_steps(d) < config->slices))
+        config->slices = 1;
+    else if (!fits && config->split && config->residents > 1)
+        config->residents = 1;
+    else
+        return fits;
+    return fit(d, target);
+}
+
+static void offer(proposal *self) {
+    const tw_wgmma_config *config = &self->design.config;
+    const int64_t sides[] = { (int64_t)config->tile_m * config->cluster, config->tile_n };
     tw_candidate *candidate = &self->candidate;
-    const int64_t sides[] = { (int64_t)config.tile_m * config.cluster, config.tile_n };
-    memcpy(candidate->knobs, &d->config, sizeof d->config);
-    candidate->cost = tw_wgmma_estimate(d, self->target, self->instructions);
-    tw_count_waves(candidate, sides[config.swap], sides[!config.swap], self->target->cores);
-    candidate->waves *= config.cluster * (double)tw_max(1, config.split) / config.residents;
+    memcpy(candidate->knobs, config, sizeof *config);
+    candidate->cost = tw_wgmma_estimate(&self->design, self->target, self->instructions);
+    tw_count_waves(candidate, sides[config->swap], sides[!config->swap], self->target->cores);
+    candidate->waves *= (double)tw_max(config->cluster, config->split);
     tw_offer(self->offers, candidate);
 }
 
-static void consider_persistent(proposal *self) {
-    const tw_wgmma_form *form = &self->design.form;
-    const int kind = form->promotes ? PROMOTED : form->feed == TW_FED_NIBBLES ? NIBBLES : AS_STORED;
-    for (int i = 0; i < TW_COUNT(tiles); i++)
-        for (int cluster = 1; cluster <= 2 && tiles[i].forms & kind; cluster++)
-            for (int residents = 1;
-                 residents <= (tiles[i].tile_m == 64 && !tiles[i].pingpong && kind != NIBBLES ? 2 : 1);
-                 residents++)
-                consider(self, (tw_wgmma_config){
-                                   tiles[i].tile_m, tiles[i].width / self->design.problem->product_count,
-                                   tiles[i].pingpong, cluster, .slices = 1, .residents = residents });
+static void offer_persistent(proposal *self, int form) {
+    tw_wgmma_design *d = &self->design;
+    for (int i = 0; i < TW_COUNT(persistent_tiles); i++) {
+        d->config = (tw_wgmma_config){ persistent_tiles[i].tile_m, persistent_tiles[i].width / d->problem->product_count,
+                                       persistent_tiles[i].pingpong, 1, .slices = 1,
+                                       .residents = persistent_tiles[i].residents };
+        if (persistent_tiles[i].forms & form && fit(d, self->target))
+            for (; d->config.cluster <= 2; d->config.cluster++)
+                offer(self);
+    }
 }
 
-/* A split serves only to fill the card. */
-static void consider_splits(proposal *self, tw_wgmma_config config) {
-    static const int splits[] = { 1, 2, 3, 4, 6, 8 };
-    self->design.config = config;
-    const int64_t tile_count = tw_wgmma_units(&self->design), cores = self->target->cores;
-    const bool has_no_other_way = self->design.form.feed == TW_FED_PACKED;
-    for (int i = 0; i < (self->design.problem->invariant ? 1 : TW_COUNT(splits)); i++)
-        for (config.residents = 1; config.residents <= MOST_RESIDENTS; config.residents++)
-            for (config.slices = 1; config.slices * config.tile_m * config.residents <= 256 &&
-                                    (config.slices == 1 || (self->design.form.feed != TW_FED_AS_STORED ||
-                                                            self->design.form.promotes));
-                 config.slices *= 2) {
-                config.split = splits[i];
-                const bool is_narrow = config.tile_n <= 64;
-                if (config.split == 1 ? has_no_other_way || is_narrow
-                                      : tile_count * config.split <= cores * config.residents)
-                    consider(self, config);
-            }
+/* A split serves only to fill the card. With none, wide tiles are better left to persistent blocks. */
+static void offer_splits(proposal *self) {
+    static const int splits[] = { 1, 2, 3, 4, 8 };
+    tw_wgmma_design *d = &self->design;
+    const int64_t tiles = tw_wgmma_units(d), room = (int64_t)self->target->cores * d->config.residents;
+    if (d->form.feed == TW_FED_PACKED || d->config.tile_n <= 64)
+        offer(self);
+    for (int i = 1; i < TW_COUNT(splits) && !d->problem->invariant; i++) {
+        d->config.split = splits[i];
+        if (tiles * splits[i] <= room && 2 * splits[i] * d->config.slices <= tw_wgmma_steps(d))
+            offer(self);
+    }
 }
 
 /* The instruction's columns come in far finer steps than its rows, so they get the problem's shorter side. */
-static void consider_one_tile_each(proposal *self) {
-    const tw_problem *p = self->design.problem;
-    const tw_wgmma_form *form = &self->design.form;
-    const bool swap = form->feed == TW_FED_PACKED ? form->packs_b : tw_rows(p) < tw_columns(p);
+static void offer_one_tile_each(proposal *self, int form) {
+    tw_wgmma_design *d = &self->design;
+    const tw_problem *p = d->problem;
+    const bool swap = form == PACKED ? d->form.packs_b : tw_rows(p) < tw_columns(p);
     const int64_t columns = swap ? tw_rows(p) : tw_columns(p);
-    const int widest = form->feed == TW_FED_PACKED ? WIDEST : 128;
-    int covering = NARROWEST;
-    while (covering < columns && covering < widest)
-        covering *= 2;
-    if (form->feed != TW_FED_PACKED && columns > 2 * widest && tw_result_elements(p) > 128 * 128 * 66)
+    if (form != PACKED && columns > WIDEST_SPLIT &&
+        tw_result_elements(p) > (int64_t)WIDEST_SPLIT * WIDEST_SPLIT * self->target->cores / 2)
         return;
-    for (int tile_n = covering; tile_n == covering || tile_n >= 64; tile_n /= 2)
-        for (int tile_m = 64; tile_m <= 128; tile_m *= 2)
-            consider_splits(self, (tw_wgmma_config){ tile_m, tile_n, .cluster = 1, .swap = swap });
+    for (int i = 0; i < TW_COUNT(split_tiles); i++) {
+        d->config = (tw_wgmma_config){ split_tiles[i].tile_m, split_tiles[i].tile_n, .cluster = 1, swap, .split = 1,
+                                       split_tiles[i].slices, split_tiles[i].residents };
+        const bool is_apt = d->config.tile_n < 64 ? d->config.tile_n >= columns : d->config.tile_n < 2 * tw_max(columns, 64);
+        if (split_tiles[i].forms & form && is_apt && fit(d, self->target))
+            offer_splits(self);
+    }
 }
 
 void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
@@ -154,10 +175,10 @@ void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw
     tw_choose_rough_forms(p, &roughness);
     self.instructions = roughness.cost;
     self.design.form = tw_wgmma_form_of(p);
-    if (self.design.form.feed != TW_FED_PACKED)
-        consider_persistent(&self);
-    if (self.design.form.feed != TW_FED_NIBBLES)
-        consider_one_tile_each(&self);
+    const tw_wgmma_form *form = &self.design.form;
+    const int kind = form->promotes ? PROMOTED : form->feed == TW_FED_PACKED ? PACKED : form->feed == TW_FED_NIBBLES ? NIBBLES : AS_STORED;
+    offer_persistent(&self, kind);
+    offer_one_tile_each(&self, kind);
     if (offers->count == 0)
         tw_object(offers, "no tile has room for this epilogue");
 }

@@ -22,6 +22,15 @@ int64_t tw_wgmma_units(const tw_wgmma_design *d) {
     return tw_batches(d->problem) * unit_rows(d) * unit_columns(d);
 }
 
+tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *d) {
+    const tw_wgmma_side side = tw_wgmma_side_of(d, d->config.split ? TW_SIDE_B : TW_SIDE_A);
+    const int tile = d->config.split ? d->config.tile_n : d->config.tile_m;
+    if (side.is_transposed || side.count > 1)
+        return (tw_wgmma_tail){ side, INT32_MAX, tile };
+    const int lines = (int)tw_max(1, side.lines % tile); /* a pair's second tile may have none */
+    return (tw_wgmma_tail){ side, (int)(side.lines - side.lines % tile), lines, tile - lines };
+}
+
 /* From the first byte to the last; 0 if there are many gaps between them, or it has a layout of its own. */
 static int64_t compact_bytes(const tw_wgmma_design *d, const tw_operand *operand) {
     const tw_problem *p = d->problem;
@@ -87,6 +96,8 @@ tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d) {
         .unit_columns = (unsigned)unit_columns(d),
         .units = (unsigned)tw_wgmma_units(d),
         .inner_batches = p->rank > 2 ? (unsigned)p->extents[p->rank - 3] : 1,
+        .tail_line = tw_wgmma_tail_of(d).first_line,
+        .tail_missing = tw_wgmma_tail_of(d).missing,
         .band = (unsigned)tw_min(BAND, unit_rows(d)),
     };
     choose_early_fetches(d, &schedule);

@@ -26,7 +26,7 @@ tw_wgmma_name tw_wgmma_name_of(const tw_wgmma_design *d) {
     tw_wgmma_name name;
     snprintf(name.text, sizeof name.text, "tw_wgmma_%s%s_%dx%d%s%s%s", multiplied_type(d, TW_SIDE_A),
              feeds[d->form.feed], c->tile_m, c->tile_n, c->pingpong ? "_pingpong" : "",
-             c->swap ? "_swapped" : "", c->split > 1 ? "_split" : "");
+             c->swap ? "_swapped" : "", c->split ? "_split" : "");
     return name;
 }
 
@@ -72,8 +72,7 @@ static void render_block(tw_text *source, const tw_wgmma_design *d) {
         { "TILE_N", config->tile_n },
         { "MMA_N", tw_wgmma_width(d) },
         { "PINGPONG", config->pingpong },
-        { "CLUSTER", config->cluster },
-        { "SPLIT", config->split },
+        { "IS_SPLIT", config->split > 0 },
         { "SLICES", config->slices },
         { "RESIDENTS", config->residents },
         { "STAGES", config->stages },
@@ -104,7 +103,7 @@ static void describe_access(tw_text *source, const void *context, int tensor) {
 }
 
 static int strips_at_once(const tw_wgmma_design *d, int cost) {
-    const int elements = d->config.tile_m * d->config.tile_n / d->config.split;
+    const int elements = d->config.tile_m * d->config.tile_n / 4; /* in a split of four */
     const int strips = elements / (STRIP_WIDTH * 128 * d->layout.consumers);
     return cost > SHORT_EPILOGUE ? 1 : (int)tw_max(1, tw_min(strips, MOST_STRIPS_AT_ONCE));
 }

@@ -58,6 +58,7 @@ typedef struct {
     unsigned operands[3], warm_bytes[3]; /* the As, then the Bs, and how much to bring into L2 at the start */
     int early_steps;                     /* of larger weights, likewise */
     int streams_weights;                 /* they are large, and this wave is their only use */
+    int tail_line, tail_missing; /* where the short last tile starts, and by how many lines it is short */
     tw_scale_argument scales[2];
 } tw_schedule_argument;
 

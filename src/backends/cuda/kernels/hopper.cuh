@@ -74,10 +74,22 @@ template <u32 SIZE> struct cursor {
     }
 };
 
-template <int BLOCKS> INLINE void publish_barriers() {
+/* The launch sets the size of a cluster, which is one block unless it says otherwise. */
+#define SPECIAL_REGISTER(function, name)   \
+    INLINE u32 function() {                \
+        u32 value;                         \
+        asm("mov.u32 %0, %%" name ";" : "=r"(value)); \
+        return value;                      \
+    }
+SPECIAL_REGISTER(cluster_index, "clusterid.x")
+SPECIAL_REGISTER(cluster_count, "nclusterid.x")
+SPECIAL_REGISTER(cluster_size, "cluster_nctarank")
+SPECIAL_REGISTER(rank_in_cluster, "cluster_ctarank")
+
+INLINE void publish_barriers(bool to_cluster) {
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     __syncthreads();
-    if constexpr (BLOCKS > 1)
+    if (to_cluster)
         asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
@@ -90,13 +102,14 @@ INLINE void outlive_cluster() {
     asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
-/* From the same place in one of the cluster's blocks. */
+/* From the same place in one of the cluster's blocks; zeros if there is no such block. */
 template <class T> INLINE packet<T, 4> read_in_block(const packet<T, 4> &place, u32 block) {
-    packet<u32, 4> words;
-    asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %4, %5;"
-                 "  ld.shared::cluster.v4.b32 {%0, %1, %2, %3}, [remote]; }"
-                 : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
-                 : "r"(shared_address(&place)), "r"(block));
+    packet<u32, 4> words = {};
+    asm volatile("{ .reg .b32 remote; .reg .pred exists; setp.lt.u32 exists, %5, %6;"
+                 "  mapa.shared::cluster.u32 remote, %4, %5;"
+                 "  @exists ld.shared::cluster.v4.b32 {%0, %1, %2, %3}, [remote]; }"
+                 : "+r"(words.at[0]), "+r"(words.at[1]), "+r"(words.at[2]), "+r"(words.at[3])
+                 : "r"(shared_address(&place)), "r"(block), "r"(cluster_size()));
     return (packet<T, 4> &)words;
 }
 
@@ -146,18 +159,17 @@ INLINE u64 evict_first() {
     return policy;
 }
 
-/* To the same place and barrier in each of BLOCKS blocks. */
-template <int BLOCKS = 1>
+/* To the same place and barrier in both blocks of a pair, if `to_both`. */
 INLINE void load_box(void *to, const tw_tensor_map &map, corner at, barrier &landed,
-                     bool is_read_once = false) {
+                     bool is_read_once = false, bool to_both = false) {
 #define LOAD(way, more)                                                                                \
     asm volatile(TMA_LOAD way " [%5], " TMA_BOX ", [%6]" more ";" ::TMA_OPERANDS(map, at),             \
-                 "r"(shared_address(to)), "r"(shared_address(&landed)), "h"((u16)((1 << BLOCKS) - 1)), \
+                 "r"(shared_address(to)), "r"(shared_address(&landed)), "h"((u16)3), \
                  "l"(evict_first())                                                                    \
                  : "memory")
-    if (BLOCKS == 1 && !is_read_once)
+    if (!to_both && !is_read_once)
         LOAD("", "");
-    else if (BLOCKS == 1)
+    else if (!to_both)
         LOAD(".L2::cache_hint", ", %8");
     else if (!is_read_once)
         LOAD(".multicast::cluster", ", %7");

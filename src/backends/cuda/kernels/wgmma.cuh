@@ -28,10 +28,7 @@ INLINE void run_consumer(const block &b, int consumer) {
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS)
-#if CLUSTER > 1
-    __cluster_dims__(CLUSTER, 1, 1)
-#endif
-        void KERNEL(const __grid_constant__ map_list maps,
+void KERNEL(const __grid_constant__ map_list maps,
                     const __grid_constant__ tw_schedule_argument schedule,
                     const __grid_constant__ tensor_list tensors) {
     extern __shared__ __align__(1024) char memory[];
@@ -39,7 +36,7 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS)
     const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
     start_up(b, warp);
     const corner first_tile = tile_of(b, 0);
-    publish_barriers<CLUSTER>();
+    publish_barriers(is_paired());
 
     if (warp < FIRST_CONSUMER_WARP) {
         if constexpr (CONSUMERS == 2)

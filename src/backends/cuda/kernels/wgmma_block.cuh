@@ -64,15 +64,19 @@ struct shared_memory {
 };
 static_assert(sizeof(shared_memory) <= SHARED_BYTES, "the host allows for all of it");
 
+/* A cluster is a pair of persistent blocks that share their B, or else the blocks that split a tile's depth. */
+INLINE bool is_paired() { return !IS_SPLIT && cluster_size() > 1; }
+INLINE u32 rank_in_pair() { return IS_SPLIT ? 0 : rank_in_cluster(); }
+
 /* A lane for each barrier of a kind. */
 INLINE void initialise_barriers(shared_memory &shared, int lane) {
     if (lane < STAGES) {
         initialise(shared.filled[lane], HAS_NIBBLES ? 4 : 1);
-        initialise(shared.drained[lane], TEAM_SIZE * CLUSTER);
+        initialise(shared.drained[lane], TEAM_SIZE << is_paired());
         if constexpr (HAS_NIBBLES)
             initialise(shared.landed[lane], 1);
     }
-    if constexpr (SPLIT > 0)
+    if constexpr (IS_SPLIT)
         return;
     if (lane < SLOTS) {
         UNROLLED_FOR (int consumer = 0; consumer < CONSUMERS; consumer++)
@@ -87,7 +91,7 @@ INLINE void initialise_barriers(shared_memory &shared, int lane) {
         initialise(shared.under_way, 1);
 }
 
-/* Each A, each B, then the staged tensors. */
+/* Each A, each B, the staged tensors, and the short last tile. */
 struct map_list {
     tw_tensor_map at[MAPS];
 };
@@ -99,19 +103,15 @@ struct block {
     const tensor_list &tensors;
 };
 
-/* A cluster's blocks share their B, or else split one tile's depth. */
-constexpr int CLUSTER_BLOCKS = CLUSTER * at_least_one(SPLIT);
-INLINE u32 rank_in_cluster() { return blockIdx.x % CLUSTER_BLOCKS; }
-
 struct step_range {
     int first, count;
 };
 
 INLINE step_range steps_of(const block &b) {
-    if constexpr (SPLIT <= 1)
+    if constexpr (!IS_SPLIT)
         return { 0, b.schedule.steps };
-    const u32 before = b.schedule.steps * rank_in_cluster(), first = before / CLUSTER_BLOCKS;
-    return { (int)first, (int)((before + b.schedule.steps) / CLUSTER_BLOCKS - first) };
+    const u32 before = b.schedule.steps * rank_in_cluster(), first = before / cluster_size();
+    return { (int)first, (int)((before + b.schedule.steps) / cluster_size() - first) };
 }
 
 /* Those of one team that shares a tile's steps: they are SLICES apart. */
@@ -121,9 +121,9 @@ INLINE step_range steps_of(const block &b, int slice) {
 }
 
 /* A block's tiles are numbered by turn. */
-INLINE u32 unit_of(u32 turn) { return blockIdx.x / CLUSTER_BLOCKS + turn * (gridDim.x / CLUSTER_BLOCKS); }
+INLINE u32 unit_of(u32 turn) { return cluster_index() + turn * cluster_count(); }
 INLINE bool has_turn(const block &b, u32 turn) {
-    return SPLIT ? turn == 0 : unit_of(turn) < b.schedule.units;
+    return IS_SPLIT ? turn == 0 : unit_of(turn) < b.schedule.units;
 }
 
 /* x is the tile's first column, and y its first row. */
@@ -140,7 +140,7 @@ INLINE corner tile_of(const block &b, u32 turn) {
     const u32 top = unit / (s.band * s.unit_columns) * s.band, within = unit - top * s.unit_columns;
     const u32 height = min(s.band, s.unit_rows - top), column = within / height;
     tile.x = column * TILE_N;
-    tile.y = ((top + within - column * height) * CLUSTER + rank_in_cluster() % CLUSTER) * TILE_M;
+    tile.y = ((top + within - column * height << is_paired()) + rank_in_pair()) * TILE_M;
     return tile;
 }
 

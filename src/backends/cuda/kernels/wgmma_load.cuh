@@ -1,16 +1,15 @@
-/* The producer: one thread that keeps the ring filled. Each block of a CLUSTER loads a part of their common
- * B, for both. */
+/* The producer: one thread that keeps the ring filled. */
 #pragma once
 #include "wgmma_block.cuh"
 
 /* The operand that is likelier to be large and cold. */
 constexpr bool WEIGHTS_ARE_A = SWAPPED || A_IS_PACKED;
 
-/* Visits this block's boxes of one operand's step, with their places in a stage. A transposed operand has
- * its lines adjacent in memory, and not its k. */
-template <int LINES, bool TRANSPOSED, int SHARERS, class Visit>
-INLINE void each_box(corner tile, int first_line, int step, Visit visit) {
-    const int part = SHARERS > 1 ? rank_in_cluster() * (TRANSPOSED ? BOX_K : LINES) / SHARERS : 0;
+/* Visits this block's boxes of one operand's step, with their places in a stage. A transposed operand has its
+ * lines adjacent in memory, and not its k. Two blocks that share an operand each load one `half`. */
+template <int LINES, bool TRANSPOSED, class Visit>
+INLINE void each_box(corner tile, int first_line, int half, int step, Visit visit) {
+    const int part = half * (TRANSPOSED ? BOX_K : LINES) / 2;
     UNROLLED_FOR (int layer = 0; layer < LAYERS; layer++)
         UNROLLED_FOR (int box = 0; box < (TRANSPOSED ? LINES / 64 : 1); box++) {
             const int k = (step * LAYERS + layer) * BOX_K;
@@ -26,22 +25,28 @@ INLINE const char *packed_step(const block &b, int a, corner tile, int band, int
     return first + ((i64)(tile.y / 64 + band) * b.schedule.steps + step) * sizeof(a_band);
 }
 
+/* TMA is far slower to fill a line with zeros than to load it. So one operand's last tile has a map of its
+ * own, whose box holds only the lines that exist. The stale ones reach only sums that nobody stores. */
 INLINE void load_stage(const block &b, corner tile, int step, stage &to, barrier &landed) {
-    const bool a_once = WEIGHTS_ARE_A && b.schedule.streams_weights,
-               b_once = !WEIGHTS_ARE_A && b.schedule.streams_weights;
-    arrive_expecting(landed, sizeof to.a + (HAS_NIBBLES ? sizeof to.b / 2 : sizeof to.b));
-    UNROLLED_FOR (int a = 0; a < A_COUNT; a++)
+    const tw_schedule_argument &s = b.schedule;
+    const bool a_is_short = !IS_SPLIT && tile.y >= s.tail_line, b_is_short = IS_SPLIT && tile.x >= s.tail_line;
+    const u32 whole = sizeof to.a + (HAS_NIBBLES ? sizeof to.b / 2 : sizeof to.b);
+    arrive_expecting(landed, whole - (a_is_short || b_is_short ? s.tail_missing * LAYERS * LOADED_LINE_BYTES : 0));
+    UNROLLED_FOR (int a = 0; a < A_COUNT; a++) {
+        const bool is_read_once = WEIGHTS_ARE_A && s.streams_weights;
+        const auto load = [&](int layer, int offset, corner at) {
+            load_box((char *)to.a[a][layer] + offset, b.maps.at[a_is_short ? MAPS - 1 : a], at, landed, is_read_once);
+        };
         if constexpr (A_IS_PACKED)
             UNROLLED_FOR (int band = 0; band < TILE_M / 64; band++)
-                load_bytes(&to.a[a][0][band], packed_step(b, a, tile, band, step), sizeof(a_band), landed,
-                           a_once);
+                load_bytes(&to.a[a][0][band], packed_step(b, a, tile, band, step), sizeof(a_band), landed, is_read_once);
         else
-            each_box<TILE_M, A_TRANSPOSED, 1>(tile, tile.y, step, [&](int layer, int offset, corner at) {
-                load_box((char *)to.a[a][layer] + offset, b.maps.at[a], at, landed, a_once);
-            });
+            each_box<TILE_M, A_TRANSPOSED>(tile, a_is_short ? s.tail_line : tile.y, 0, step, load);
+    }
     UNROLLED_FOR (int i = 0; i < B_COUNT; i++)
-        each_box<TILE_N, B_TRANSPOSED, CLUSTER>(tile, tile.x, step, [&](int layer, int offset, corner at) {
-            load_box<CLUSTER>(to.b_as_loaded(layer, i) + offset, b.maps.at[A_COUNT + i], at, landed, b_once);
+        each_box<TILE_N, B_TRANSPOSED>(tile, tile.x, rank_in_pair(), step, [&](int layer, int offset, corner at) {
+            load_box(to.b_as_loaded(layer, i) + offset, b.maps.at[b_is_short ? MAPS - 1 : A_COUNT + i], at, landed,
+                     !WEIGHTS_ARE_A && s.streams_weights, is_paired());
         });
 }
 
@@ -52,17 +57,16 @@ INLINE void prefetch_weights(const block &b, corner tile, int step) {
             UNROLLED_FOR (int band = 0; band < TILE_M / 64; band++)
                 prefetch_bytes(packed_step(b, p, tile, band, step), sizeof(a_band));
         else if constexpr (SWAPPED)
-            each_box<TILE_M, A_TRANSPOSED, 1>(tile, tile.y, step, prefetch);
+            each_box<TILE_M, A_TRANSPOSED>(tile, tile.y, 0, step, prefetch);
         else
-            each_box<TILE_N, B_TRANSPOSED, CLUSTER>(tile, tile.x, step, prefetch);
+            each_box<TILE_N, B_TRANSPOSED>(tile, tile.x, rank_in_pair(), step, prefetch);
     }
 }
 
 /* Brings the weights' first steps into L2, in turns with the other blocks that need them. L2 is coherent, so
  * this is safe while the kernel before may still be writing them. */
-INLINE void fetch_weights_early(const block &b, corner tile) {
-    const step_range steps = steps_of(b);
-    const int turn = WEIGHTS_ARE_A ? (u32)tile.x / TILE_N : (u32)tile.y / (TILE_M * CLUSTER);
+INLINE void fetch_weights_early(const block &b, corner tile, step_range steps) {
+    const int turn = WEIGHTS_ARE_A ? (u32)tile.x / TILE_N : (u32)tile.y / TILE_M >> is_paired();
     const int sharers = WEIGHTS_ARE_A ? b.schedule.unit_columns : b.schedule.unit_rows;
 #pragma unroll 1
     for (int step = turn; step < min(steps.count, b.schedule.early_steps); step += sharers)
@@ -92,7 +96,7 @@ INLINE void start_up(const block &b, int warp) {
 INLINE void run_producer(const block &b, corner tile) {
     const step_range steps = steps_of(b);
     cursor<STAGES> at;
-    fetch_weights_early(b, tile);
+    fetch_weights_early(b, tile, steps);
     wait_for_earlier_writes();
     for (u32 turn = 0; has_turn(b, turn); tile = tile_of(b, ++turn)) {
 #pragma unroll 1
@@ -107,6 +111,6 @@ INLINE void run_producer(const block &b, corner tile) {
         }
     }
     /* A block must outlive the last arrivals from its neighbour. */
-    for (int left = CLUSTER > 1 ? STAGES : 0; left > 0; left--, at.next())
+    for (int left = is_paired() ? STAGES : 0; left > 0; left--, at.next())
         wait(b.shared.drained[at.index], at.parity ^ 1);
 }

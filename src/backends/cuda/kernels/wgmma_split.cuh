@@ -1,4 +1,4 @@
-/* The Hopper kernel with one tile for each cluster, whose SPLIT blocks each take a part of the depth. They
+/* The Hopper kernel with one tile for each cluster, whose blocks each take a part of the depth. They
  * leave their sums in shared memory, where each then adds up a share of the tile, in a fixed order, and
  * finishes it. If SWAPPED, the instruction's rows are the result's columns. RESIDENTS blocks fit on a core.
  */
@@ -28,39 +28,60 @@ INLINE void leave_sums(const tile_sums &sums, int member, partial_sums &partial)
         }
 }
 
-INLINE void add_parts(const partial_sums *partial, int row, int column, elements<WIDTH> &e) {
-    UNROLLED_FOR (int p = 0; p < PRODUCTS; p++) {
-        const auto read = [&](int part) {
-            const auto &own = *(const packet<sum_type, WIDTH> *)&partial[part % SLICES][p][row][column];
-            return SPLIT > 1 ? read_in_block(own, part / SLICES) : own;
-        };
-        packet<sum_type, WIDTH> total = read(0);
-        UNROLLED_FOR (int part = 1; part < SPLIT * SLICES; part++)
-            add_packet(total, read(part));
-        UNROLLED_FOR (int i = 0; i < WIDTH; i++)
-            e.sums[p][i] = total.at[i];
-    }
+typedef packet<sum_type, WIDTH> strip_sums;
+
+/* Where a thread's strips are in the tile. It reads for several before it writes any, so that their latencies
+ * overlap. */
+struct strip_places {
+    int rows[STRIPS_AT_ONCE], columns[STRIPS_AT_ONCE];
+};
+
+template <class Read>
+INLINE void add_block(const partial_sums *partial, const strip_places &at, Read read,
+                      strip_sums (&totals)[PRODUCTS][STRIPS_AT_ONCE]) {
+    UNROLLED_FOR (int slice = 0; slice < SLICES; slice++)
+        UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
+            UNROLLED_FOR (int i = 0; i < STRIPS_AT_ONCE; i++)
+                add_packet(totals[p][i], read(*(const strip_sums *)&partial[slice][p][at.rows[i]][at.columns[i]]));
 }
 
-/* A thread reads for several strips before it writes any, so that their latencies overlap. */
+/* Blocks past the cluster's last give zeros, so that no branch comes between the reads. */
+INLINE void add_parts(const partial_sums *partial, const strip_places &at, elements<WIDTH> (&e)[STRIPS_AT_ONCE]) {
+    constexpr int BLOCKS_AT_ONCE = STRIPS_AT_ONCE * SLICES * PRODUCTS > 2 ? 2 : 4;
+    strip_sums totals[PRODUCTS][STRIPS_AT_ONCE];
+    UNROLLED_FOR (int i = 0; i < PRODUCTS * STRIPS_AT_ONCE * WIDTH; i++) /* adding to -0 changes no bit */
+        totals[i / WIDTH / STRIPS_AT_ONCE][i / WIDTH % STRIPS_AT_ONCE].at[i % WIDTH] = -(sum_type)0;
+    if (cluster_size() == 1)
+        add_block(partial, at, [](const strip_sums &place) { return place; }, totals);
+    else
+#pragma unroll 1
+        for (u32 first = 0; first < cluster_size(); first += BLOCKS_AT_ONCE)
+            UNROLLED_FOR (int i = 0; i < BLOCKS_AT_ONCE; i++)
+                add_block(partial, at, [&](const strip_sums &place) { return read_in_block(place, first + i); }, totals);
+    UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
+        UNROLLED_FOR (int i = 0; i < STRIPS_AT_ONCE * WIDTH; i++)
+            e[i / WIDTH].sums[p][i % WIDTH] = totals[p][i / WIDTH].at[i % WIDTH];
+}
+
 INLINE void finish_share(const block &b, const tw_extents_argument &extents, corner tile,
                          const partial_sums *partial) {
-    constexpr int STRIPS_PER_ROW = COLUMNS / WIDTH, STRIDE = CONSUMER_THREADS * SPLIT;
+    constexpr int STRIPS_PER_ROW = COLUMNS / WIDTH;
     const int top = SWAPPED ? tile.x : tile.y, left = SWAPPED ? tile.y : tile.x;
-    const int strips = min(ROWS, (int)extents.rows - top) * STRIPS_PER_ROW;
+    const int strips = min(ROWS, (int)extents.rows - top) * STRIPS_PER_ROW, stride = CONSUMER_THREADS * cluster_size();
     const i64 batch = tile.outer_batch * b.schedule.inner_batches + tile.inner_batch;
 #pragma unroll 1
-    for (int first = (threadIdx.x / 32 * SPLIT + rank_in_cluster()) * 32 + threadIdx.x % 32; first < strips;
-         first += STRIPS_AT_ONCE * STRIDE) {
+    for (int first = (threadIdx.x / 32 * cluster_size() + rank_in_cluster()) * 32 + threadIdx.x % 32; first < strips;
+         first += STRIPS_AT_ONCE * stride) {
         elements<WIDTH> e[STRIPS_AT_ONCE];
         strip at[STRIPS_AT_ONCE];
-        UNROLLED_FOR (int i = 0, index = first; i < STRIPS_AT_ONCE; i++, index += STRIDE) {
-            const int row = min(index, strips - 1) / STRIPS_PER_ROW, column = index % STRIPS_PER_ROW * WIDTH;
-            at[i] = { batch, top + row, left + column,
-                      index < strips ? (int)extents.columns - left - column : 0 };
-            add_parts(partial, row, column, e[i]);
+        strip_places places;
+        UNROLLED_FOR (int i = 0, index = first; i < STRIPS_AT_ONCE; i++, index += stride) {
+            const int row = places.rows[i] = min(index, strips - 1) / STRIPS_PER_ROW;
+            const int column = places.columns[i] = index % STRIPS_PER_ROW * WIDTH;
+            at[i] = { batch, top + row, left + column, index < strips ? (int)extents.columns - left - column : 0 };
             read_inputs(b.tensors, extents, at[i], e[i]);
         }
+        add_parts(partial, places, e);
         UNROLLED_FOR (int i = 0; i < STRIPS_AT_ONCE; i++)
             write_results(b.tensors, extents, at[i], e[i]);
     }
@@ -75,17 +96,14 @@ INLINE void run_consumer(const block &b, const tw_extents_argument &extents, cor
     sum_tile(b, tile, member, slice, at, sums, [] {});
     meet<CONSUMER_THREADS>();
     leave_sums(sums, member, partial[slice]);
-    SPLIT > 1 ? meet_cluster() : meet<CONSUMER_THREADS>();
+    cluster_size() > 1 ? meet_cluster() : meet<CONSUMER_THREADS>();
     finish_share(b, extents, tile, partial);
-    if constexpr (SPLIT > 1)
+    if (cluster_size() > 1)
         outlive_cluster();
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS)
-#if SPLIT > 1
-    __cluster_dims__(SPLIT, 1, 1)
-#endif
-        void KERNEL(const __grid_constant__ map_list maps,
+void KERNEL(const __grid_constant__ map_list maps,
                     const __grid_constant__ tw_schedule_argument schedule,
                     const __grid_constant__ tensor_list tensors,
                     const __grid_constant__ tw_extents_argument extents) {
@@ -94,7 +112,7 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS)
     const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
     start_up(b, warp);
     const corner tile = tile_of(b, 0);
-    publish_barriers<1>();
+    publish_barriers(false);
 
     if (warp >= 4 * CONSUMERS) {
         if constexpr (LENDS_REGISTERS)
