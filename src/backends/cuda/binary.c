@@ -159,10 +159,12 @@ tw_status tw_cuda_launch(const tw_launcher *launcher, void **parameters, void *s
         { TW_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, { 1 } },
         { TW_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, { (int)launcher->cluster, 1, 1 } },
     };
-    const tw_launch_config config = {
-        { launcher->blocks, 1, 1 }, { launcher->threads, 1, 1 }, launcher->shared_bytes, stream, attributes,
-        launcher->may_start_early + (launcher->cluster > 1)
-    };
+    const tw_launch_config config = { { launcher->blocks, 1, 1 },
+                                      { launcher->threads, 1, 1 },
+                                      launcher->shared_bytes,
+                                      stream,
+                                      attributes,
+                                      launcher->may_start_early + (launcher->cluster > 1) };
     return TW_CUDA_CALL(cuLaunchKernelEx, (const struct CUlaunchConfig_st *)&config, launcher->function,
                         parameters, NULL);
 }

@@ -48,7 +48,8 @@ static tw_status add_maps(tw_map_list *maps, const tw_wgmma_design *d) {
             TW_TRY(tw_encode_map(maps, d->layout.accesses[t].map, p, chunk));
     }
     const tw_wgmma_tail tail = tw_wgmma_tail_of(d);
-    return tw_encode_map(maps, maps->count - 1, p, tw_operand_window(p, tail.side.operands[0], tail.side.axis, tail.lines, 1));
+    return tw_encode_map(maps, maps->count - 1, p,
+                         tw_operand_window(p, tail.side.operands[0], tail.side.axis, tail.lines, 1));
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
@@ -71,7 +72,7 @@ static tw_status set_up(wgmma_kernel *self, const tw_wgmma_design *d, const tw_b
     self->problem = tw_problem_clone(d->problem);
     if (!self->problem)
         return TW_OUT_OF_MEMORY();
-    self->schedule = tw_wgmma_schedule(d);
+    self->schedule = tw_wgmma_schedule(d, &device->target);
     self->extents = tw_extents_of(d->problem);
     const tw_wgmma_config *c = &d->config;
     const int64_t units = self->schedule.units;
@@ -81,7 +82,7 @@ static tw_status set_up(wgmma_kernel *self, const tw_wgmma_design *d, const tw_b
     self->launcher = (tw_launcher){ .blocks = (unsigned)blocks,
                                     .threads = (unsigned)d->layout.threads,
                                     .shared_bytes = (unsigned)d->layout.shared_bytes,
- .cluster = (unsigned)tw_max(c->split, c->cluster) };
+                                    .cluster = (unsigned)tw_max(c->split, c->cluster) };
     TW_TRY(tw_cuda_load(binary, tw_wgmma_name_of(d).text, device, &self->launcher));
     return add_maps(&self->maps, d);
 }

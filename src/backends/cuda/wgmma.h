@@ -12,6 +12,8 @@
 #include "backends/cuda/tma.h"
 
 enum { TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4 };
+/* Operands up to this size are brought into L2 at the start. More would delay the first step. */
+enum { TW_WGMMA_WARM_BYTES = 6 << 20 };
 
 /* How the operands reach the tensor cores. */
 typedef struct {
@@ -53,6 +55,7 @@ typedef struct {
 /* A candidate, spelled out. */
 typedef struct {
     const tw_problem *problem;
+    double bytes; /* the problem's least traffic */
     tw_wgmma_form form;
     tw_wgmma_config config;
     tw_wgmma_layout layout;
@@ -92,13 +95,14 @@ bool tw_wgmma_is_unrolled(const tw_wgmma_design *design, int cost);
 /* The last tile of the side that is likelier to be short. */
 typedef struct {
     tw_wgmma_side side;
-    int first_line, lines, missing; /* `first_line` is past every tile, if that side cannot have a short one */
+    int first_line, lines,
+        missing; /* `first_line` is past every tile, if that side cannot have a short one */
 } tw_wgmma_tail;
 
 tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *design);
 /* A unit is the tiles of one cluster. */
 int64_t tw_wgmma_units(const tw_wgmma_design *design);
-tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *design);
+tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *design, const tw_target *target);
 
 tw_cost tw_wgmma_estimate(const tw_wgmma_design *design, const tw_target *target, int instructions);
 

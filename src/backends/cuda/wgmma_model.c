@@ -1,57 +1,123 @@
-/* How long a configuration of cuda.wgmma should take. */
+/* How long a configuration of cuda.wgmma should take. Times are in a core's clocks, until the end. */
 #include <math.h>
 
+#include "backends/cuda/hopper_constants.h"
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/wgmma.h"
 
-#define CLUSTER_LAUNCH_S 0.155e-6
-#define CONSUMER_LAUNCH_S 0.1e-6
-#define POWER_SLOWDOWN 0.35     /* with every core busy, the card is held back by its power limit */
-#define CLOCKS_PER_LINE 0.12    /* and so each line of 128 bytes from L2 costs time, even if hidden */
-#define L2_BYTES_PER_CLOCK 74.0 /* to one core */
-#define LOAD_LATENCY_CLOCKS 1350.0
-#define MISSING_ROW_COST 0.85 /* TMA is slower to fill a row with zeros than to load it */
-#define UNHIDDEN_SHARE 0.31   /* of the shorter of math and memory */
-#define STORE_CLOCKS 3.5      /* for each element of a thread, as is the next */
-#define RELAY_CLOCKS 12.0
-#define ROLLED_SLOWDOWN 1.5
-#define PINGPONG_EXPOSURE 0.66 /* an epilogue slows the other consumer's sums */
+/* A cluster stays within one group of cores. Groups have 16 or 18, but some have lost a few. */
+enum { GROUP_CORES = 16, STRANDED_CORES = 12 };
+enum { RELAY_CLOCKS = 24 }; /* for each element of a thread */
 
-static double step_clocks(const tw_wgmma_design *d) {
+/* Work on two units overlaps, but least well when they are equally busy. */
+static double overlapped(double a, double b) { return sqrt(sqrt(a * a * a * a + b * b * b * b)); }
+
+/* How the blocks fall on the card. */
+typedef struct {
+    double per_core, rounds; /* on the fullest core; and how many of those come after one another */
+    double busy;             /* the share of the cores that have work */
+    bool starts_early;       /* there is room for the blocks of two such kernels */
+} occupancy;
+
+static occupancy occupancy_of(const tw_wgmma_design *d, const tw_target *target) {
+    const int64_t size = tw_max(d->config.cluster, d->config.split), blocks = tw_wgmma_units(d) * size;
+    const int64_t cores =
+        size <= 2
+            ? target->cores
+            : tw_max(size, (target->cores - STRANDED_CORES) * (GROUP_CORES / size * size) / GROUP_CORES);
+    const double per_core = (double)tw_ceil_div(blocks, cores);
+    return (occupancy){ per_core, (double)tw_ceil_div(blocks, cores * d->config.residents),
+                        fmin(1, (double)blocks / per_core / target->cores),
+                        2 * blocks <= cores * d->config.residents };
+}
+
+/* What one side brings to a step, in lines of 128 bytes. */
+typedef struct {
+    double lines, straddling;
+} traffic;
+
+static traffic traffic_of(const tw_wgmma_design *d, int which) {
+    const tw_wgmma_side side = tw_wgmma_side_of(d, which);
+    const tw_operand *operand = side.operands[0];
+    const int tile = which == TW_SIDE_A ? d->config.tile_m : d->config.tile_n;
+    if (which == TW_SIDE_A && d->form.feed == TW_FED_PACKED)
+        return (traffic){ (double)tile * side.count / TW_PACKED_LINES * d->form.packing.block_bytes /
+                          TW_TMA_LINE_BYTES };
+    double lines = tile * side.count * d->layout.layers * (d->form.feed == TW_FED_NIBBLES ? 0.5 : 1);
+    if (which == (d->config.split ? TW_SIDE_B : TW_SIDE_A)) /* its last tile is short */
+        lines *= (double)side.lines / (double)tw_round_up(side.lines, tile);
+    const int64_t stride =
+        side.is_transposed ? operand->depth_stride : d->problem->tensors[operand->tensor].strides[side.axis];
+    return (traffic){ lines, stride * d->form.element_bytes % TW_TMA_LINE_BYTES ? lines : 0 };
+}
+
+static int bands_of(const tw_wgmma_design *d) {
+    return d->config.tile_m / 64 * (d->config.swap ? d->problem->product_count : 1);
+}
+
+static double tensor_clocks(const tw_wgmma_design *d) {
+    return 2.0 * d->layout.layers * bands_of(d) * tw_wgmma_width(d);
+}
+
+static double decode_clocks(const tw_wgmma_design *d) {
+    const bool is_wide = !d->form.packing.in_halves;
+    return d->form.feed == TW_FED_PACKED ? tw_hopper()->decode_clocks * bands_of(d) * (1 + is_wide) : 0;
+}
+
+/* How long a step keeps the core's units busy: the tensor cores, shared memory, the decoders, TMA and L2. */
+static double step_clocks(const tw_wgmma_design *d, const tw_target *target, double busy) {
+    const tw_hopper_constants *c = tw_hopper();
+    const traffic a = traffic_of(d, TW_SIDE_A), b = traffic_of(d, TW_SIDE_B);
+    const double multiply = tensor_clocks(d) * (1 + c->power_slowdown * busy * busy);
+    const double read = d->layout.layers * bands_of(d) * (tw_wgmma_width(d) + 64.0);
+    const double straddle = c->straddle_clocks * (a.straddling + b.straddling / d->config.cluster);
+    const double load = (a.lines + b.lines) * TW_TMA_LINE_BYTES * busy * target->cores /
+                        (d->config.split > 1 ? c->split_bytes_per_clock : c->l2_bytes_per_clock);
+    return overlapped(overlapped(overlapped(multiply, read), decode_clocks(d)), overlapped(straddle, load));
+}
+
+/* How long a step takes however idle the core is: by the ring's length, or by one consumer's chain of waits.
+ */
+static double step_latency(const tw_wgmma_design *d) {
+    const tw_hopper_constants *c = tw_hopper();
+    const double cold_share = fmax(0, 1 - TW_WGMMA_WARM_BYTES / d->bytes);
+    const double ring =
+        (c->l2_latency_clocks + cold_share * c->cold_latency_clocks) / (d->config.stages - d->config.slices);
+    const double promote = tensor_clocks(d) + bands_of(d) * (c->promote_clocks + tw_wgmma_width(d) / 2.0);
+    return fmax(ring, (2 * decode_clocks(d) + (d->form.promotes ? promote : 0)) / d->layout.consumers);
+}
+
+static double epilogue_clocks(const tw_wgmma_design *d, int instructions) {
     const tw_wgmma_config *config = &d->config;
-    const double rows = config->tile_m * (config->swap ? d->problem->product_count : 1),
-                 width = tw_wgmma_width(d);
-    const double multiply = d->layout.layers * rows / 16 * fmax(width / 2, 16 + width / 4);
-    const double missing_rows =
-        rows * fmax(0, 1 - (double)d->problem->extents[d->problem->rank - 2 + config->swap] /
-                               (rows * config->cluster));
-    const double load = (d->layout.stage_bytes + MISSING_ROW_COST * missing_rows * 128) / L2_BYTES_PER_CLOCK;
-    return fmax(multiply + CLOCKS_PER_LINE * (rows + width / config->cluster),
-                fmax(load, LOAD_LATENCY_CLOCKS / (config->stages - 1)));
+    const tw_problem *p = d->problem;
+    const double elements = config->tile_m * config->tile_n / 128.0;
+    if (config->split) {
+        const double used = fmin(1, (double)p->extents[p->rank - 1 - config->swap] / config->tile_n);
+        return elements * used *
+               ((double)instructions / config->split + tw_hopper()->merge_clocks * (1 + config->slices) / 2);
+    }
+    return elements *
+           (instructions + tw_hopper()->store_clocks * tw_type_size(p->nodes[p->node_count - 1].type) +
+            RELAY_CLOCKS * d->layout.relayed_count);
 }
 
 tw_cost tw_wgmma_estimate(const tw_wgmma_design *d, const tw_target *target, int instructions) {
+    const tw_hopper_constants *c = tw_hopper();
     const tw_wgmma_config *config = &d->config;
-    const int split = (int)tw_max(1, config->split);
-    const int64_t blocks = tw_wgmma_units(d) * config->cluster * split;
-    const double waves = (double)tw_ceil_div(blocks, target->cores),
-                 busy = (double)blocks / waves / target->cores;
-    const double clock_s = (1 + POWER_SLOWDOWN * busy * busy) / target->clock_hz;
-    const double issue = instructions * (tw_wgmma_is_unrolled(d, instructions) ? 1 : ROLLED_SLOWDOWN);
-    const double sums = (double)tw_ceil_div(tw_wgmma_steps(d), split) * step_clocks(d),
-                 finish = config->tile_m * config->tile_n / 128.0 *
-                              (issue + STORE_CLOCKS * (config->split ? 3 : 1) +
-                               RELAY_CLOCKS * d->layout.relayed_count) +
-                          (split > 1 ? 1000 : 0);
-    const double exposed = config->pingpong ? fmax(PINGPONG_EXPOSURE * finish, finish - sums) : finish;
-    const double math_s = waves * sums * clock_s,
-                 memory_s = tw_problem_bytes(d->problem) / target->memory_bytes_per_s;
-    const double unhidden_s = UNHIDDEN_SHARE * fmin(math_s, memory_s);
-    return (tw_cost){
-        .launch_s = TW_CUDA_LAUNCH_S + CLUSTER_LAUNCH_S * (config->cluster - 1) +
-                    CONSUMER_LAUNCH_S * (d->layout.consumers - 1),
-        .math_s = math_s + unhidden_s,
-        .memory_s = memory_s + unhidden_s,
-        .epilogue_s = (finish + (waves - 1) * exposed) * clock_s,
-    };
+    const occupancy on = occupancy_of(d, target);
+    const double steps = (double)tw_ceil_div(tw_wgmma_steps(d), tw_max(1, config->split));
+    const double step = step_clocks(d, target, on.busy), finish = epilogue_clocks(d, instructions);
+    const double exposed = config->pingpong || config->residents > 1
+                               ? fmax(c->epilogue_exposure * finish, finish - steps * step)
+                               : finish;
+    const double clocks =
+        steps * overlapped(on.per_core * step, on.rounds * step_latency(d)) + (on.per_core - 1) * exposed;
+    const double starts_us = (on.starts_early ? 0 : c->start_us) +
+                             (config->split ? (on.rounds - 1) * c->launch_us / config->residents : 0);
+    const double meetings = config->split > 1 ? 3 + config->split / 2.0 : config->cluster - 1;
+    const double math_s = clocks / target->clock_hz + 1e-6 * starts_us;
+    const double memory_s = d->bytes / (TW_CUDA_MEMORY_EFFICIENCY * target->memory_bytes_per_s);
+    const double unhidden_s = overlapped(math_s, memory_s) - fmax(math_s, memory_s);
+    return (tw_cost){ 1e-6 * (c->launch_us + meetings * c->cluster_us), math_s + unhidden_s,
+                      memory_s + unhidden_s, finish / target->clock_hz };
 }

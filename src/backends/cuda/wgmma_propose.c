@@ -4,7 +4,7 @@
 #include "backends/cuda/wgmma.h"
 #include "jit/tolerance.h"
 
-enum { MAX_EXTENT = 1 << 30, MOST_COLUMN_SCALES = 64, WIDEST_SPLIT = 128 };
+enum { MAX_EXTENT = 1 << 30, MOST_COLUMN_SCALES = 64, NARROWEST = 16, WIDEST_SPLIT = 128 };
 
 /* Which forms a tile serves. Promoted sums take twice the registers, and need two consumers at work at once.
  * The lists are short so that a new shape rarely needs a new kernel; the size of a cluster never does. */
@@ -96,7 +96,7 @@ static bool has_registers(const tw_wgmma_design *d) {
 /* Where the tile does not fit twice on a core, or has too few steps for its slices, it gives those up. */
 static bool fit(tw_wgmma_design *d, const tw_target *target) {
     tw_wgmma_config *config = &d->config;
-    const int granule = tw_wgmma_side_of(d, TW_SIDE_B).is_transposed ? 64 : config->split ? 16 : 32;
+    const int granule = tw_wgmma_side_of(d, TW_SIDE_B).is_transposed ? 64 : config->split ? NARROWEST : 32;
     if (config->tile_n % granule != 0 || (tw_wgmma_scales_columns(d) && config->tile_n > MOST_COLUMN_SCALES))
         return false;
     const bool fits = tw_wgmma_lay_out(d, target) && has_registers(d);
@@ -123,8 +123,11 @@ static void offer(proposal *self) {
 static void offer_persistent(proposal *self, int form) {
     tw_wgmma_design *d = &self->design;
     for (int i = 0; i < TW_COUNT(persistent_tiles); i++) {
-        d->config = (tw_wgmma_config){ persistent_tiles[i].tile_m, persistent_tiles[i].width / d->problem->product_count,
-                                       persistent_tiles[i].pingpong, 1, .slices = 1,
+        d->config = (tw_wgmma_config){ persistent_tiles[i].tile_m,
+                                       persistent_tiles[i].width / d->problem->product_count,
+                                       persistent_tiles[i].pingpong,
+                                       1,
+                                       .slices = 1,
                                        .residents = persistent_tiles[i].residents };
         if (persistent_tiles[i].forms & form && fit(d, self->target))
             for (; d->config.cluster <= 2; d->config.cluster++)
@@ -156,9 +159,11 @@ static void offer_one_tile_each(proposal *self, int form) {
         tw_result_elements(p) > (int64_t)WIDEST_SPLIT * WIDEST_SPLIT * self->target->cores / 2)
         return;
     for (int i = 0; i < TW_COUNT(split_tiles); i++) {
-        d->config = (tw_wgmma_config){ split_tiles[i].tile_m, split_tiles[i].tile_n, .cluster = 1, swap, .split = 1,
-                                       split_tiles[i].slices, split_tiles[i].residents };
-        const bool is_apt = d->config.tile_n < 64 ? d->config.tile_n >= columns : d->config.tile_n < 2 * tw_max(columns, 64);
+        d->config =
+            (tw_wgmma_config){ split_tiles[i].tile_m, split_tiles[i].tile_n,   .cluster = 1, swap, .split = 1,
+                               split_tiles[i].slices, split_tiles[i].residents };
+        const bool is_apt =
+            d->config.tile_n < 2 * tw_max(columns, NARROWEST) && d->config.tile_n >= tw_min(columns, 64);
         if (split_tiles[i].forms & form && is_apt && fit(d, self->target))
             offer_splits(self);
     }
@@ -174,9 +179,13 @@ void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw
     tw_roughness roughness;
     tw_choose_rough_forms(p, &roughness);
     self.instructions = roughness.cost;
+    self.design.bytes = tw_problem_bytes(p);
     self.design.form = tw_wgmma_form_of(p);
     const tw_wgmma_form *form = &self.design.form;
-    const int kind = form->promotes ? PROMOTED : form->feed == TW_FED_PACKED ? PACKED : form->feed == TW_FED_NIBBLES ? NIBBLES : AS_STORED;
+    const int kind = form->promotes                 ? PROMOTED
+                     : form->feed == TW_FED_PACKED  ? PACKED
+                     : form->feed == TW_FED_NIBBLES ? NIBBLES
+                                                    : AS_STORED;
     offer_persistent(&self, kind);
     offer_one_tile_each(&self, kind);
     if (offers->count == 0)
@@ -184,7 +193,8 @@ void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw
 }
 
 tw_wgmma_design tw_wgmma_design_of(const tw_candidate *candidate, const tw_target *target) {
-    tw_wgmma_design d = { candidate->problem, tw_wgmma_form_of(candidate->problem) };
+    tw_wgmma_design d = { candidate->problem, tw_problem_bytes(candidate->problem),
+                          tw_wgmma_form_of(candidate->problem) };
     memcpy(&d.config, candidate->knobs, sizeof d.config);
     tw_wgmma_lay_out(&d, target);
     return d;

@@ -1,13 +1,10 @@
 /* The Hopper kernel's order of work: its tiles, and what it fetches while the kernel before it ends. */
-#include <stdlib.h>
+#include <math.h>
 
 #include "backends/cuda/wgmma.h"
 
-enum { BAND = 8, WARM_BYTES = 6 << 20, STREAMED_BYTES = 8 << 20, STEP_TERMS_SHIFT = 7 };
-
-static int experiment(const char *name, int otherwise) {
-    return getenv(name) ? atoi(getenv(name)) : otherwise;
-}
+enum { BAND = 8, STEP_TERMS_SHIFT = 7 };
+enum { EARLY_BYTES = 4 << 20, NARROW_EARLY_BYTES = 12 << 20, STREAMED_BYTES = 8 << 20 };
 
 static int64_t unit_rows(const tw_wgmma_design *d) {
     return tw_ceil_div(d->problem->extents[d->problem->rank - 2 + d->config.swap],
@@ -45,11 +42,10 @@ static int64_t compact_bytes(const tw_wgmma_design *d, const tw_operand *operand
     return reach > elements + elements / 8 ? 0 : d->form.element_bytes * reach / 16 * 16;
 }
 
-/* More than WARM_BYTES would delay the first step by more than it saves. The weights are likelier to be cold,
- * so they come first: whole if they are small, and else their first steps. */
-static void choose_early_fetches(const tw_wgmma_design *d, tw_schedule_argument *schedule) {
+/* The weights are likelier to be cold, so they come first. */
+static void choose_warm_operands(const tw_wgmma_design *d, tw_schedule_argument *schedule) {
     const tw_problem *p = d->problem;
-    int64_t left = experiment("TW_WARM", WARM_BYTES);
+    int64_t left = TW_WGMMA_WARM_BYTES;
     for (int i = 0; i <= p->product_count; i++) {
         const tw_operand *operand = i < p->product_count ? &p->products[i].b : &p->products[0].a;
         const int64_t bytes = compact_bytes(d, operand);
@@ -58,18 +54,20 @@ static void choose_early_fetches(const tw_wgmma_design *d, tw_schedule_argument 
         schedule->warm_bytes[place] = bytes <= left ? (unsigned)bytes : 0;
         left -= schedule->warm_bytes[place];
     }
-    const double share =
-        (double)(experiment("TW_EARLY",
-                            d->config.split && d->config.tile_n <= 32 && d->form.feed != TW_FED_PACKED ? 12
-                                                                                                       : 4)
-                 << 20) /
-        tw_problem_bytes(p);
-    if (schedule->warm_bytes[!d->config.swap] == 0)
-        schedule->early_steps = (int)(share * schedule->steps / (double)tw_max(1, d->config.split) + 0.9);
-    const unsigned sharers = d->config.swap ? schedule->unit_columns : schedule->unit_rows;
-    schedule->streams_weights =
-        experiment("TW_STREAM", (sharers == 1 || schedule->units * d->config.cluster <= 132) &&
-                                    tw_problem_bytes(p) > STREAMED_BYTES);
+}
+
+/* Of weights that are too large for that, the first steps are fetched early instead. Those delay the other
+ * operand's, so there are more only where memory is all that bounds the kernel. */
+static int early_steps(const tw_wgmma_design *d) {
+    const bool is_narrow = d->config.split && d->config.tile_n <= 32 && d->form.feed != TW_FED_PACKED;
+    const double share = (is_narrow ? NARROW_EARLY_BYTES : EARLY_BYTES) / d->bytes;
+    return (int)ceil(fmin(1, share) * tw_wgmma_steps(d) / (double)tw_max(1, d->config.split));
+}
+
+static bool streams_weights(const tw_wgmma_design *d, const tw_target *target) {
+    const int64_t readers = d->config.swap ? unit_columns(d) : unit_rows(d);
+    return d->bytes > STREAMED_BYTES &&
+           (readers == 1 || tw_wgmma_units(d) * d->config.cluster <= target->cores);
 }
 
 static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {
@@ -85,7 +83,7 @@ static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {
     return argument;
 }
 
-tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d) {
+tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d, const tw_target *target) {
     const tw_problem *p = d->problem;
     const tw_wgmma_side sides[] = { tw_wgmma_side_of(d, TW_SIDE_A), tw_wgmma_side_of(d, TW_SIDE_B) };
     tw_schedule_argument schedule = {
@@ -96,11 +94,13 @@ tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d) {
         .unit_columns = (unsigned)unit_columns(d),
         .units = (unsigned)tw_wgmma_units(d),
         .inner_batches = p->rank > 2 ? (unsigned)p->extents[p->rank - 3] : 1,
+        .streams_weights = streams_weights(d, target),
         .tail_line = tw_wgmma_tail_of(d).first_line,
         .tail_missing = tw_wgmma_tail_of(d).missing,
         .band = (unsigned)tw_min(BAND, unit_rows(d)),
     };
-    choose_early_fetches(d, &schedule);
+    choose_warm_operands(d, &schedule);
+    schedule.early_steps = schedule.warm_bytes[!d->config.swap] ? 0 : early_steps(d);
     for (int side = 0; side < 2 && d->form.feed == TW_FED_SCALED; side++)
         schedule.scales[side] = scale_of(p, sides[side]);
     return schedule;

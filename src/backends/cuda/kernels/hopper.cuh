@@ -75,11 +75,11 @@ template <u32 SIZE> struct cursor {
 };
 
 /* The launch sets the size of a cluster, which is one block unless it says otherwise. */
-#define SPECIAL_REGISTER(function, name)   \
-    INLINE u32 function() {                \
-        u32 value;                         \
+#define SPECIAL_REGISTER(function, name)              \
+    INLINE u32 function() {                           \
+        u32 value;                                    \
         asm("mov.u32 %0, %%" name ";" : "=r"(value)); \
-        return value;                      \
+        return value;                                 \
     }
 SPECIAL_REGISTER(cluster_index, "clusterid.x")
 SPECIAL_REGISTER(cluster_count, "nclusterid.x")
@@ -162,10 +162,9 @@ INLINE u64 evict_first() {
 /* To the same place and barrier in both blocks of a pair, if `to_both`. */
 INLINE void load_box(void *to, const tw_tensor_map &map, corner at, barrier &landed,
                      bool is_read_once = false, bool to_both = false) {
-#define LOAD(way, more)                                                                                \
-    asm volatile(TMA_LOAD way " [%5], " TMA_BOX ", [%6]" more ";" ::TMA_OPERANDS(map, at),             \
-                 "r"(shared_address(to)), "r"(shared_address(&landed)), "h"((u16)3), \
-                 "l"(evict_first())                                                                    \
+#define LOAD(way, more)                                                                                 \
+    asm volatile(TMA_LOAD way " [%5], " TMA_BOX ", [%6]" more ";" ::TMA_OPERANDS(map, at),              \
+                 "r"(shared_address(to)), "r"(shared_address(&landed)), "h"((u16)3), "l"(evict_first()) \
                  : "memory")
     if (!to_both && !is_read_once)
         LOAD("", "");

@@ -27,10 +27,10 @@ INLINE void run_consumer(const block &b, int consumer) {
     }
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS)
-void KERNEL(const __grid_constant__ map_list maps,
-                    const __grid_constant__ tw_schedule_argument schedule,
-                    const __grid_constant__ tensor_list tensors) {
+extern "C" __global__
+__launch_bounds__(THREADS, RESIDENTS) void KERNEL(const __grid_constant__ map_list maps,
+                                                  const __grid_constant__ tw_schedule_argument schedule,
+                                                  const __grid_constant__ tensor_list tensors) {
     extern __shared__ __align__(1024) char memory[];
     const block b = { *(shared_memory *)memory, maps, schedule, tensors };
     const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);

@@ -64,7 +64,8 @@ struct shared_memory {
 };
 static_assert(sizeof(shared_memory) <= SHARED_BYTES, "the host allows for all of it");
 
-/* A cluster is a pair of persistent blocks that share their B, or else the blocks that split a tile's depth. */
+/* A cluster is a pair of persistent blocks that share their B, or else the blocks that split a tile's depth.
+ */
 INLINE bool is_paired() { return !IS_SPLIT && cluster_size() > 1; }
 INLINE u32 rank_in_pair() { return IS_SPLIT ? 0 : rank_in_cluster(); }
 

@@ -29,25 +29,30 @@ INLINE const char *packed_step(const block &b, int a, corner tile, int band, int
  * own, whose box holds only the lines that exist. The stale ones reach only sums that nobody stores. */
 INLINE void load_stage(const block &b, corner tile, int step, stage &to, barrier &landed) {
     const tw_schedule_argument &s = b.schedule;
-    const bool a_is_short = !IS_SPLIT && tile.y >= s.tail_line, b_is_short = IS_SPLIT && tile.x >= s.tail_line;
+    const bool a_is_short = !IS_SPLIT && tile.y >= s.tail_line,
+               b_is_short = IS_SPLIT && tile.x >= s.tail_line;
     const u32 whole = sizeof to.a + (HAS_NIBBLES ? sizeof to.b / 2 : sizeof to.b);
-    arrive_expecting(landed, whole - (a_is_short || b_is_short ? s.tail_missing * LAYERS * LOADED_LINE_BYTES : 0));
+    arrive_expecting(landed,
+                     whole - (a_is_short || b_is_short ? s.tail_missing * LAYERS * LOADED_LINE_BYTES : 0));
     UNROLLED_FOR (int a = 0; a < A_COUNT; a++) {
         const bool is_read_once = WEIGHTS_ARE_A && s.streams_weights;
         const auto load = [&](int layer, int offset, corner at) {
-            load_box((char *)to.a[a][layer] + offset, b.maps.at[a_is_short ? MAPS - 1 : a], at, landed, is_read_once);
+            load_box((char *)to.a[a][layer] + offset, b.maps.at[a_is_short ? MAPS - 1 : a], at, landed,
+                     is_read_once);
         };
         if constexpr (A_IS_PACKED)
             UNROLLED_FOR (int band = 0; band < TILE_M / 64; band++)
-                load_bytes(&to.a[a][0][band], packed_step(b, a, tile, band, step), sizeof(a_band), landed, is_read_once);
+                load_bytes(&to.a[a][0][band], packed_step(b, a, tile, band, step), sizeof(a_band), landed,
+                           is_read_once);
         else
             each_box<TILE_M, A_TRANSPOSED>(tile, a_is_short ? s.tail_line : tile.y, 0, step, load);
     }
     UNROLLED_FOR (int i = 0; i < B_COUNT; i++)
-        each_box<TILE_N, B_TRANSPOSED>(tile, tile.x, rank_in_pair(), step, [&](int layer, int offset, corner at) {
-            load_box(to.b_as_loaded(layer, i) + offset, b.maps.at[b_is_short ? MAPS - 1 : A_COUNT + i], at, landed,
-                     !WEIGHTS_ARE_A && s.streams_weights, is_paired());
-        });
+        each_box<TILE_N, B_TRANSPOSED>(
+            tile, tile.x, rank_in_pair(), step, [&](int layer, int offset, corner at) {
+                load_box(to.b_as_loaded(layer, i) + offset, b.maps.at[b_is_short ? MAPS - 1 : A_COUNT + i],
+                         at, landed, !WEIGHTS_ARE_A && s.streams_weights, is_paired());
+            });
 }
 
 INLINE void prefetch_weights(const block &b, corner tile, int step) {

@@ -10,7 +10,8 @@ constexpr int A_STRIDE = (A_TRANSPOSED ? 16 * LINE_BYTES : 32) >> 4,
 
 INLINE void release_stage(const block &b, u32 index) {
     if (threadIdx.x % 128 <= is_paired())
-        IS_SPLIT ? arrive(b.shared.drained[index]) : arrive_in_block(b.shared.drained[index], threadIdx.x % 128);
+        IS_SPLIT ? arrive(b.shared.drained[index])
+                 : arrive_in_block(b.shared.drained[index], threadIdx.x % 128);
 }
 
 /* One of a consumer's bands of A, for the four instructions of one layer. */

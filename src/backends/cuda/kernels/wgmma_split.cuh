@@ -42,11 +42,13 @@ INLINE void add_block(const partial_sums *partial, const strip_places &at, Read 
     UNROLLED_FOR (int slice = 0; slice < SLICES; slice++)
         UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
             UNROLLED_FOR (int i = 0; i < STRIPS_AT_ONCE; i++)
-                add_packet(totals[p][i], read(*(const strip_sums *)&partial[slice][p][at.rows[i]][at.columns[i]]));
+                add_packet(totals[p][i],
+                           read(*(const strip_sums *)&partial[slice][p][at.rows[i]][at.columns[i]]));
 }
 
 /* Blocks past the cluster's last give zeros, so that no branch comes between the reads. */
-INLINE void add_parts(const partial_sums *partial, const strip_places &at, elements<WIDTH> (&e)[STRIPS_AT_ONCE]) {
+INLINE void add_parts(const partial_sums *partial, const strip_places &at,
+                      elements<WIDTH> (&e)[STRIPS_AT_ONCE]) {
     constexpr int BLOCKS_AT_ONCE = STRIPS_AT_ONCE * SLICES * PRODUCTS > 2 ? 2 : 4;
     strip_sums totals[PRODUCTS][STRIPS_AT_ONCE];
     UNROLLED_FOR (int i = 0; i < PRODUCTS * STRIPS_AT_ONCE * WIDTH; i++) /* adding to -0 changes no bit */
@@ -57,7 +59,9 @@ INLINE void add_parts(const partial_sums *partial, const strip_places &at, eleme
 #pragma unroll 1
         for (u32 first = 0; first < cluster_size(); first += BLOCKS_AT_ONCE)
             UNROLLED_FOR (int i = 0; i < BLOCKS_AT_ONCE; i++)
-                add_block(partial, at, [&](const strip_sums &place) { return read_in_block(place, first + i); }, totals);
+                add_block(
+                    partial, at, [&](const strip_sums &place) { return read_in_block(place, first + i); },
+                    totals);
     UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
         UNROLLED_FOR (int i = 0; i < STRIPS_AT_ONCE * WIDTH; i++)
             e[i / WIDTH].sums[p][i % WIDTH] = totals[p][i / WIDTH].at[i % WIDTH];
@@ -67,18 +71,20 @@ INLINE void finish_share(const block &b, const tw_extents_argument &extents, cor
                          const partial_sums *partial) {
     constexpr int STRIPS_PER_ROW = COLUMNS / WIDTH;
     const int top = SWAPPED ? tile.x : tile.y, left = SWAPPED ? tile.y : tile.x;
-    const int strips = min(ROWS, (int)extents.rows - top) * STRIPS_PER_ROW, stride = CONSUMER_THREADS * cluster_size();
+    const int strips = min(ROWS, (int)extents.rows - top) * STRIPS_PER_ROW,
+              stride = CONSUMER_THREADS * cluster_size();
     const i64 batch = tile.outer_batch * b.schedule.inner_batches + tile.inner_batch;
 #pragma unroll 1
-    for (int first = (threadIdx.x / 32 * cluster_size() + rank_in_cluster()) * 32 + threadIdx.x % 32; first < strips;
-         first += STRIPS_AT_ONCE * stride) {
+    for (int first = (threadIdx.x / 32 * cluster_size() + rank_in_cluster()) * 32 + threadIdx.x % 32;
+         first < strips; first += STRIPS_AT_ONCE * stride) {
         elements<WIDTH> e[STRIPS_AT_ONCE];
         strip at[STRIPS_AT_ONCE];
         strip_places places;
         UNROLLED_FOR (int i = 0, index = first; i < STRIPS_AT_ONCE; i++, index += stride) {
             const int row = places.rows[i] = min(index, strips - 1) / STRIPS_PER_ROW;
             const int column = places.columns[i] = index % STRIPS_PER_ROW * WIDTH;
-            at[i] = { batch, top + row, left + column, index < strips ? (int)extents.columns - left - column : 0 };
+            at[i] = { batch, top + row, left + column,
+                      index < strips ? (int)extents.columns - left - column : 0 };
             read_inputs(b.tensors, extents, at[i], e[i]);
         }
         add_parts(partial, places, e);
@@ -102,11 +108,9 @@ INLINE void run_consumer(const block &b, const tw_extents_argument &extents, cor
         outlive_cluster();
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS)
-void KERNEL(const __grid_constant__ map_list maps,
-                    const __grid_constant__ tw_schedule_argument schedule,
-                    const __grid_constant__ tensor_list tensors,
-                    const __grid_constant__ tw_extents_argument extents) {
+extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS) void KERNEL(
+    const __grid_constant__ map_list maps, const __grid_constant__ tw_schedule_argument schedule,
+    const __grid_constant__ tensor_list tensors, const __grid_constant__ tw_extents_argument extents) {
     extern __shared__ __align__(1024) char memory[];
     const block b = { *(shared_memory *)memory, maps, schedule, tensors };
     const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
