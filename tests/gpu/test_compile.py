@@ -6,11 +6,23 @@ import shlex
 import pytest
 
 X, W = "x=f16:4096x512", "w=f16:1024x512"
+Q, SCALED = "q=u8:1024x2048:const", "'dequant(x, r) @ dequant(w, s).T'"
 PLAIN = {
     "f16": f"'x @ w.T' {X} {W}",
     "bf16, both transposed": "'x.T @ w' x=bf16:512x4096 w=bf16:512x1024",
     "batches": "'x @ w' x=f16:3x1x1024x512 w=f16:1x5x512x1024",
     "unaligned": "'x @ w.T' x=f16:4096x511 w=f16:1023x511",
+    "few rows": "'x @ w.T' x=f16:16x4096 w=f16:1024x4096",
+    "few columns": "'x @ w.T' x=f16:256x4096 w=f16:128x4096",
+    "tf32": "'x @ w.T' x=f32:4096x512 w=f32:1024x512 --math=tf32",
+    "fp8": "'x @ w.T' x=f8e4m3:256x4096 w=f8e5m2:1024x4096",
+    "int8": "'x @ w.T' x=u8:32x4096 w=i8:1024x4096",
+    "int4": "'unpack_u4(x) @ unpack_i4(w).T' x=u8:4096x512 w=u8:1024x512",
+    "4-bit weights": f"'x @ dequant(unpack_i4(q), s).T' x=bf16:1024x4096 {Q} s=bf16:1024x32:const",
+    "few rows, with zeros": f"'x @ dequant(unpack_u4(q), s, z).T' x=f16:1x4096 {Q} s=f16:1024x128:const z=u8:1024x128:const",
+    "8-bit weights on the left": "'dequant(q, s) @ x' q=f8e4m3:1024x4096 s=f32:1024x1 x=bf16:4096x32",
+    "block scales": f"{SCALED} x=f8e4m3:4096x512 r=f32:4096x4 w=f8e4m3:1024x512 s=f32:8x4",
+    "few rows, with block scales": f"{SCALED} x=i8:16x4096 r=bf16:16x32 w=i8:1024x4096 s=bf16:8x32",
 }
 FUSED = {
     "gelu": f"'gelu(x @ w.T + b)' {X} {W} b=f16:1024",
@@ -20,6 +32,7 @@ FUSED = {
     "number and rows": f"'30 * tanh(a * (x @ w.T) * s / 30)' {X} {W} a=0.5 s=f16:4096x1",
     "f32 and i8 results": f"'h = x @ w.T; f32(gelu(h)), i8(round(h))' {X} {W}",
     "unaligned residual": "'x @ w.T + r' x=f16:4096x512 w=f16:1023x512 r=f16:4096x1023",
+    "few rows of swiglu": "'silu(x @ w.T) * (x @ v.T) + r' x=f16:8x4096 w=f16:1024x4096 v=f16:1024x4096 r=f16:8x1024",
 }
 TYPES = ["f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "u8", "i32", "i64"]
 EVERY_FUNCTION = (
@@ -30,8 +43,12 @@ EVERY_FUNCTION = (
 
 
 def candidates(tilewright, arguments):
+    """One for each kernel: the size of a cluster is set at launch."""
     kernel = tilewright.json("explain", *arguments, "--target=sm_90", "--solver=wgmma")["kernels"][-1]
-    return [candidate["name"] for candidate in kernel["candidates"]]
+    by_kernel = {
+        re.sub(r"cluster=\d|split=[1-8]", "", one["name"]): one["name"] for one in kernel["candidates"]
+    }
+    return list(by_kernel.values())
 
 
 def assert_compiles_well(tilewright, arguments, solver, spill_limit, target="sm_90"):
@@ -68,13 +85,48 @@ def test_those_cases_cover_every_value_of_each_parameter(tilewright):
             for name, value in re.findall(r"^#define (\w+) (\w+)$", source, re.MULTILINE):
                 seen.setdefault(name, set()).add(value)
             seen.setdefault("ways", set()).update(re.findall(r" X\(\d+, \w+, TW_(\w+)", source))
-    for switch in ["A_TRANSPOSED", "B_TRANSPOSED", "BATCHED", "PINGPONG", "IS_UNROLLED"]:
+    switches = "A_TRANSPOSED B_TRANSPOSED BATCHED PINGPONG IS_UNROLLED IS_SPLIT SWAPPED PROMOTES A_IS_PACKED"
+    switches += " IS_SCALED B_SCALE_VARIES HAS_NIBBLES MULTIPLIES_INTEGERS PACKED_IN_HALVES PACKED_HAS_ZEROS"
+    for switch in switches.split():
         assert seen[switch] == {"0", "1"}, switch
-    assert seen["CLUSTER"] == seen["CONSUMERS"] == seen["PRODUCTS"] - {"0"} == {"1", "2"}
-    assert seen["OPERAND_TYPE"] == {"f16", "bf16"}
-    assert seen["CHUNK_N"] == {"32", "64"}
-    assert seen["STAGES"] == {str(stages) for stages in range(3, 9)}
-    assert seen["ways"] == {"AS_NUMBER", "BY_COLUMN", "BY_ROW", "STAGED", "DIRECT"}
+    for count in ["CONSUMERS", "RESIDENTS", "SLICES", "LAYERS"]:
+        assert seen[count] == {"1", "2"}, count
+    assert seen["PRODUCTS"] >= {"1", "2"}
+    assert seen["ELEMENT_BYTES"] == {"1", "2", "4"}
+    assert seen["PACKED_BITS"] == {"4", "8"}
+    assert seen["MMA_N"] == {"16", "32", "64", "128", "192", "256"}
+    assert seen["STAGES"] >= {str(stages) for stages in range(3, 9)}
+    assert seen["ways"] == {"AS_NUMBER", "BY_COLUMN", "BY_ROW", "STAGED", "RELAYED"}
+
+
+def test_a_layer_needs_few_kernels_and_more_rows_never_look_faster(tilewright):
+    kernels, seconds = set(), []
+    for rows in [*range(1, 257, 16), *range(257, 8193, 128)]:
+        layer = ["x @ w.T", f"x=bf16:{rows}x4096", "w=bf16:4096x4096:const", "--target=sm_90", "--solver=own"]
+        plan = tilewright.json("explain", *layer)
+        kernels |= {
+            re.sub(r"cluster=\d|split=[1-8]", "", one["candidates"][0]["name"]) for one in plan["kernels"]
+        }
+        seconds.append(plan["seconds"])
+        assert plan["temporary_bytes"] < 64 << 20
+    assert len(kernels) <= 12
+    assert all(max(seconds[: i + 1]) <= 1.15 * later for i, later in enumerate(seconds))
+
+
+@pytest.mark.parametrize("dtype", ["f16", "f64", "i8"])
+def test_a_long_sum_is_split_and_its_parts_are_added(tilewright, dtype):
+    arguments = ["relu(x @ w.T)", f"x={dtype}:256x100003", f"w={dtype}:256x100003"]
+    plan = tilewright.json("explain", *arguments, "--target=sm_90", "--solver=own")
+    assert plan["kernels"][-1]["solver"] == "cuda.split"
+    assert_compiles_well(tilewright, arguments, "split", 128)
+
+
+def test_only_the_operand_that_needs_it_is_realigned(tilewright):
+    plan = tilewright.json(
+        "explain", "x @ w", "x=f16:4096x4095", "w=f16:4095x4096", "--target=sm_90", "--solver=own"
+    )
+    assert [kernel["solver"] for kernel in plan["kernels"]] == ["cuda.elementwise", "cuda.wgmma"]
+    assert plan["temporary_bytes"] == 4096 * 4096 * 2
 
 
 def test_a_candidate_that_spills_is_refused(tilewright):

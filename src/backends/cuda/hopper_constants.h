@@ -9,7 +9,7 @@
     X(cluster_us, 0.151)         /* for a cluster's blocks to meet once */                                  \
     X(power_slowdown, 0.181)     /* with every tensor core busy, the power limit lowers the clock */        \
     X(l2_bytes_per_clock, 7500)  /* to all cores, where neighbours ask for the same lines */                \
-    X(split_bytes_per_clock, 4790) /* and where they do not, as in a split */                               \
+    X(split_bytes_per_clock, 5840) /* and where they do not, as in a split */                               \
     X(straddle_clocks, 2.4)      /* for TMA to load a line that lies across two of L2's */                  \
     X(l2_latency_clocks, 1000)   /* from a stage's release until it is full again */                        \
     X(cold_latency_clocks, 835)  /* more, for what was not fetched early */                                 \

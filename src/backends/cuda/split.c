@@ -9,29 +9,39 @@
 #include "backends/cuda/tma.h"
 
 enum { PARTS };
-enum { LEAST_DEPTH = 256, GRANULE = 16, WIDTH = 4 }; /* a part starts on 16 bytes, whatever the type */
+enum { LEAST_DEPTH = 256, WIDTH = 4, PADDING = 16, PARTS_AT_ONCE = 16 };
+
+#define STORE_S 1.5e-6 /* until the child's sums can be read */
+#define READ_S 0.6e-6  /* for the parts that a thread reads at once */
 
 /* The areas of the tiles that the child is likely to take. */
 static const struct {
     int rows, columns;
 } tiles[] = { { 128, 128 }, { 64, 128 }, { 64, 64 } };
 
+/* A part starts on a line of L2, if its operand's rows do. */
+static int64_t granule(const tw_problem *p) {
+    return TW_TMA_LINE_BYTES / tw_type_size(p->tensors[p->products[0].a.tensor].type);
+}
+
 static int64_t parts_to_fill(const tw_problem *p, const tw_target *target, int tile) {
     const int64_t count = tw_batches(p) * tw_ceil_div(tw_rows(p), tiles[tile].rows) *
                           tw_ceil_div(tw_columns(p) * p->product_count, tiles[tile].columns);
     const int64_t most = tw_min(target->cores / count, p->depth / LEAST_DEPTH);
     for (int64_t parts = most; parts > most * 3 / 4; parts--)
-        if (p->depth % (parts * GRANULE) == 0) /* spares a launch for the terms left over */
+        if (p->depth % (parts * granule(p)) == 0) /* spares a launch for the terms left over */
             return parts;
     return most;
 }
 
-static int64_t part_depth(const tw_problem *p, int64_t parts) { return p->depth / parts / GRANULE * GRANULE; }
+static int64_t part_depth(const tw_problem *p, int64_t parts) {
+    return p->depth / parts / granule(p) * granule(p);
+}
 static int64_t stored_parts(const tw_problem *p, int64_t parts) {
     return parts + (parts * part_depth(p, parts) < p->depth);
 }
 static int64_t part_elements(const tw_problem *p) {
-    return tw_batches(p) * tw_rows(p) * tw_round_up(tw_columns(p), GRANULE);
+    return tw_batches(p) * tw_rows(p) * tw_round_up(tw_columns(p), PADDING);
 }
 
 /* One product's first part. */
@@ -42,7 +52,7 @@ static tw_tensor_info partial_sums(const tw_problem *p, int64_t parts, tw_offers
     int64_t elements = 1;
     for (int axis = p->rank - 1; axis >= 0; axis--) {
         sums.strides[axis] = p->extents[axis] > 1 ? elements : 0;
-        elements = tw_round_up(elements * p->extents[axis], GRANULE);
+        elements = tw_round_up(elements * p->extents[axis], PADDING);
     }
     return sums;
 }
@@ -112,6 +122,7 @@ static void offer_parts(tw_candidate candidate, int64_t parts, const tw_target *
     candidate.knobs[PARTS] = (int32_t)parts;
     candidate.cost = tw_elementwise_cost(&p, target);
     candidate.cost.memory_s = bytes / (TW_CUDA_MEMORY_EFFICIENCY * target->memory_bytes_per_s);
+    candidate.cost.epilogue_s = STORE_S + READ_S * (double)tw_ceil_div(parts, PARTS_AT_ONCE);
     tw_offer(offers, &candidate);
 }
 

@@ -16,6 +16,7 @@ static double overlapped(double a, double b) { return sqrt(sqrt(a * a * a * a + 
 typedef struct {
     double per_core, rounds; /* on the fullest core; and how many of those come after one another */
     double busy;             /* the share of the cores that have work */
+    double crowding;         /* the same in the fullest group, whose cores share a path to L2 */
     bool starts_early;       /* there is room for the blocks of two such kernels */
 } occupancy;
 
@@ -26,8 +27,11 @@ static occupancy occupancy_of(const tw_wgmma_design *d, const tw_target *target)
             ? target->cores
             : tw_max(size, (target->cores - STRANDED_CORES) * (GROUP_CORES / size * size) / GROUP_CORES);
     const double per_core = (double)tw_ceil_div(blocks, cores);
-    return (occupancy){ per_core, (double)tw_ceil_div(blocks, cores * d->config.residents),
-                        fmin(1, (double)blocks / per_core / target->cores),
+    const double busy = fmin(1, (double)blocks / per_core / target->cores);
+    const int64_t in_group =
+        size * tw_ceil_div(blocks / size, tw_max(1, (target->cores - STRANDED_CORES) / GROUP_CORES));
+    return (occupancy){ per_core, (double)tw_ceil_div(blocks, cores * d->config.residents), busy,
+                        d->config.split > 1 ? fmin(1, (double)in_group / GROUP_CORES) : busy,
                         2 * blocks <= cores * d->config.residents };
 }
 
@@ -65,13 +69,13 @@ static double decode_clocks(const tw_wgmma_design *d) {
 }
 
 /* How long a step keeps the core's units busy: the tensor cores, shared memory, the decoders, TMA and L2. */
-static double step_clocks(const tw_wgmma_design *d, const tw_target *target, double busy) {
+static double step_clocks(const tw_wgmma_design *d, const tw_target *target, occupancy on) {
     const tw_hopper_constants *c = tw_hopper();
     const traffic a = traffic_of(d, TW_SIDE_A), b = traffic_of(d, TW_SIDE_B);
-    const double multiply = tensor_clocks(d) * (1 + c->power_slowdown * busy * busy);
+    const double multiply = tensor_clocks(d) * (1 + c->power_slowdown * on.busy * on.busy);
     const double read = d->layout.layers * bands_of(d) * (tw_wgmma_width(d) + 64.0);
     const double straddle = c->straddle_clocks * (a.straddling + b.straddling / d->config.cluster);
-    const double load = (a.lines + b.lines) * TW_TMA_LINE_BYTES * busy * target->cores /
+    const double load = (a.lines + b.lines) * TW_TMA_LINE_BYTES * on.crowding * target->cores /
                         (d->config.split > 1 ? c->split_bytes_per_clock : c->l2_bytes_per_clock);
     return overlapped(overlapped(overlapped(multiply, read), decode_clocks(d)), overlapped(straddle, load));
 }
@@ -106,7 +110,7 @@ tw_cost tw_wgmma_estimate(const tw_wgmma_design *d, const tw_target *target, int
     const tw_wgmma_config *config = &d->config;
     const occupancy on = occupancy_of(d, target);
     const double steps = (double)tw_ceil_div(tw_wgmma_steps(d), tw_max(1, config->split));
-    const double step = step_clocks(d, target, on.busy), finish = epilogue_clocks(d, instructions);
+    const double step = step_clocks(d, target, on), finish = epilogue_clocks(d, instructions);
     const double exposed = config->pingpong || config->residents > 1
                                ? fmax(c->epilogue_exposure * finish, finish - steps * step)
                                : finish;

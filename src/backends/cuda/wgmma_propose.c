@@ -4,7 +4,13 @@
 #include "backends/cuda/wgmma.h"
 #include "jit/tolerance.h"
 
-enum { MAX_EXTENT = 1 << 30, MOST_COLUMN_SCALES = 64, NARROWEST = 16, WIDEST_SPLIT = 128 };
+enum {
+    MAX_EXTENT = 1 << 30,
+    MOST_COLUMN_SCALES = 64,
+    NARROWEST = 16,
+    WIDEST_SPLIT = 128,
+    LONG_BYTES = 64 << 20
+};
 
 /* Which forms a tile serves. Promoted sums take twice the registers, and need two consumers at work at once.
  * The lists are short so that a new shape rarely needs a new kernel; the size of a cluster never does. */
@@ -135,16 +141,22 @@ static void offer_persistent(proposal *self, int form) {
     }
 }
 
-/* A split serves only to fill the card. With none, wide tiles are better left to persistent blocks. */
+/* A split serves only to fill the card. With none, wide tiles are better left to persistent blocks.
+ * A block that leaves room on its core lets the next kernel start early, but may itself be put on a core that
+ * has one already, which a long kernel cannot afford. */
 static void offer_splits(proposal *self) {
     static const int splits[] = { 1, 2, 3, 4, 8 };
     tw_wgmma_design *d = &self->design;
-    const int64_t tiles = tw_wgmma_units(d), room = (int64_t)self->target->cores * d->config.residents;
-    if (d->form.feed == TW_FED_PACKED || d->config.tile_n <= 64)
-        offer(self);
-    for (int i = 1; i < TW_COUNT(splits) && !d->problem->invariant; i++) {
+    const int64_t tiles = tw_wgmma_units(d), cores = self->target->cores;
+    const int residents = d->config.residents;
+    for (int i = 0; i < (d->problem->invariant ? 1 : TW_COUNT(splits)); i++) {
+        const int64_t blocks = tiles * splits[i];
+        const bool is_worthwhile =
+            i == 0 ? d->form.feed == TW_FED_PACKED || d->config.tile_n <= 64
+                   : blocks <= cores * residents && 2 * splits[i] * d->config.slices <= tw_wgmma_steps(d);
         d->config.split = splits[i];
-        if (tiles * splits[i] <= room && 2 * splits[i] * d->config.slices <= tw_wgmma_steps(d))
+        d->config.residents = blocks <= cores && d->bytes > LONG_BYTES ? 1 : residents;
+        if (is_worthwhile && tw_wgmma_lay_out(d, self->target))
             offer(self);
     }
 }
