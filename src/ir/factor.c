@@ -1,5 +1,7 @@
 /* Makes a product's operands. A quantised one keeps its parts, so that a solver can decode it as it reads:
  * the views between it and the product move onto those parts. */
+#include <math.h>
+
 #include "ir/quantised.h"
 
 static bool is_dequantised(const tw_expr *expr) { return expr->origin == TW_EXPR_DEQUANT; }
@@ -132,9 +134,21 @@ static tw_status make_unpacked(tw_bound *bound, const tw_factor_form *form, cons
     return make_decoded(bound, form, &nibbles, TW_STORED_ARG + 1, result);
 }
 
+/* An integer of 8 bits for each line, which can be taken from the sums exactly. A window's padding has none.
+ */
+static bool is_whole_zero(const tw_factor_form *form, const tw_dequant *d) {
+    const tw_term *zero = d->zero.values;
+    if (!tw_is_int8(d->q->type) || form->has_taps || tw_varies_along(&d->zero, form->depth_axis))
+        return false;
+    if (zero->op != TW_OP_LITERAL || zero->is_size)
+        return tw_is_int8(zero->type) && zero->is_exact;
+    return zero->value.real == rint(zero->value.real) && fabs(zero->value.real) <= UINT8_MAX;
+}
+
 static bool can_scale_sums(const tw_factor_form *form, const tw_dequant *d) {
     return (tw_is_int8(d->q->type) || tw_is_fp8(d->q->type)) && d->q->is_exact &&
-           tw_is_literal(d->zero.values, 0) && !tw_varies_along(&d->scale, form->depth_axis);
+           (tw_is_literal(d->zero.values, 0) || is_whole_zero(form, d)) &&
+           !tw_varies_along(&d->scale, form->depth_axis);
 }
 
 /* `b` is at the dequant, and `view` gives its coordinates. */
@@ -162,6 +176,10 @@ static tw_status make_dequantised(tw_binder *b, const tw_factor_form *form, cons
         return TW_OK;
     TW_TRY(tw_spread(b->bound, &d.scale, form->line_axis, form->shape.sizes[form->line_axis]));
     factor->scale = d.scale.values;
+    if (!tw_is_literal(d.zero.values, 0)) {
+        TW_TRY(tw_spread(b->bound, &d.zero, form->line_axis, form->shape.sizes[form->line_axis]));
+        TW_TRY(tw_make_cast(b->bound, d.zero.values, TW_I32, &factor->zero));
+    }
     TW_TRY(tw_make_view(b->bound, d.q, &form->shape, view, &factor->elements));
     return make_unpacked(b->bound, form, factor->elements, &found, &factor->elements);
 }
@@ -183,8 +201,12 @@ tw_status tw_make_factor(tw_binder *b, const tw_factor_form *form, tw_factor *fa
     return make_unpacked(b->bound, form, factor->whole, &found, &factor->whole);
 }
 
-static int64_t largest_magnitude(const tw_term *elements) {
-    return elements->op == TW_OP_DECODE ? 15 : elements->type == TW_I8 ? -INT8_MIN : UINT8_MAX;
+static int64_t largest_magnitude(const tw_factor *factor) {
+    const tw_term *elements = factor->elements;
+    return (elements->op == TW_OP_DECODE ? 15
+            : elements->type == TW_I8    ? -INT8_MIN
+                                         : UINT8_MAX) +
+           (factor->zero ? UINT8_MAX : 0);
 }
 
 /* Whether the 8-bit elements can be multiplied as they are, in sums that lose nothing more. */
@@ -192,8 +214,42 @@ static bool can_scale_afterwards(const tw_factor factors[2], tw_type type, int64
     const tw_term *a = factors[0].elements, *b = factors[1].elements;
     if (!a || !b || tw_is_float(a->type) != tw_is_float(b->type))
         return false;
-    return tw_is_float(a->type) ? type != TW_F64
-                                : depth <= INT32_MAX / (largest_magnitude(a) * largest_magnitude(b));
+    return tw_is_float(a->type)
+               ? type != TW_F64
+               : depth <= INT32_MAX / (largest_magnitude(&factors[0]) * largest_magnitude(&factors[1]));
+}
+
+/* The sum of each of one operand's lines, as its product with ones. */
+static tw_status sum_lines(tw_bound *bound, const tw_term *elements, int side, int64_t depth,
+                           const tw_term **result) {
+    const tw_term *operands[2], *one;
+    tw_shape ones = { 2, { 1, 1 } };
+    ones.sizes[side] = depth;
+    tw_term sums = { TW_OP_PRODUCT, TW_I32, elements->shape, 2, operands };
+    sums.shape.sizes[sums.shape.rank - 1 - side] = 1;
+    operands[side] = elements;
+    TW_TRY(tw_make_literal(bound, TW_I32, (tw_value){ .integer = 1 }, &one));
+    TW_TRY(tw_make_view(bound, one, &ones, &(tw_view){ 0 }, &one));
+    TW_TRY(tw_make_cast(bound, one, TW_I8, &operands[!side]));
+    return tw_make_term(bound, sums, result);
+}
+
+/* The sum of (a - za)(b - zb) is that of ab, less za times that of b - zb, less zb times that of a. This
+ * gives one side's part of that, or NULL. */
+static tw_status correction(tw_bound *bound, const tw_factor factors[2], int side, int64_t depth,
+                            const tw_term **result) {
+    const tw_term count = { TW_OP_LITERAL, TW_I32, .value.integer = depth, .is_weak = true, .is_size = true },
+                  *zeros;
+    *result = NULL;
+    if (!factors[side].zero)
+        return TW_OK;
+    TW_TRY(sum_lines(bound, factors[!side].elements, !side, depth, result));
+    if (side == 0 && factors[1].zero) {
+        TW_TRY(tw_make_term(bound, count, &zeros));
+        TW_TRY(tw_make_binary(bound, TW_OP_MUL, TW_I32, factors[1].zero, zeros, &zeros));
+        TW_TRY(tw_make_binary(bound, TW_OP_SUB, TW_I32, *result, zeros, result));
+    }
+    return tw_make_binary(bound, TW_OP_MUL, TW_I32, factors[side].zero, *result, result);
 }
 
 tw_status tw_multiply_factors(tw_bound *bound, tw_term product, const tw_factor factors[2], int64_t depth,
@@ -206,10 +262,16 @@ tw_status tw_multiply_factors(tw_bound *bound, tw_term product, const tw_factor 
     product.args = operands;
     if (!can_scale_afterwards(factors, type, depth))
         return tw_make_term(bound, product, result);
-    for (int side = 0; side < 2; side++)
+    const tw_term *corrections[2]; /* made first, so that the main product gets the epilogue */
+    for (int side = 0; side < 2; side++) {
+        TW_TRY(correction(bound, factors, side, depth, &corrections[side]));
         operands[side] = factors[side].elements;
+    }
     product.type = tw_is_float(operands[0]->type) ? TW_F32 : TW_I32;
     TW_TRY(tw_make_term(bound, product, result));
+    for (int side = 0; side < 2; side++)
+        if (corrections[side])
+            TW_TRY(tw_make_binary(bound, TW_OP_SUB, TW_I32, *result, corrections[side], result));
     TW_TRY(tw_widen(bound, *result, type, result));
     for (int side = 0; side < 2; side++)
         TW_TRY(tw_make_binary(bound, TW_OP_MUL, type, *result, factors[side].scale, result));

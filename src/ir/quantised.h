@@ -35,8 +35,9 @@ tw_status tw_pack_nibbles(tw_bound *bound, const tw_term *nibbles, int64_t axis,
 /* An operand, ready for its product. */
 typedef struct {
     const tw_term *whole;
-    /* If it is 8-bit elements times a scale that is the same along the depth, these. Otherwise NULL. */
-    const tw_term *elements, *scale;
+    /* If it is 8-bit elements, less any zero in i32, times a scale, and those two are the same along the
+     * depth, these. Otherwise NULL. */
+    const tw_term *elements, *zero, *scale;
 } tw_factor;
 
 /* How a product sees its argument. */

@@ -265,6 +265,23 @@ def test_scales_wait_for_the_sums(device, data, text):
     assert any("@" in formula and "*" in formula for formula in formulas(call, "reference,own"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dequant(u, bands, 3) @ dequant(w, columns).T",
+        "dequant(a, rows, a[:, :1]) @ dequant(w, columns, z).T + b",
+        "dequant(a[0], 2, -2) @ dequant(unpack_u4(qs), one, 8).mT",
+    ],
+)
+def test_whole_zeros_are_taken_from_the_sums(device, data, text):
+    for constants in [(), ("w", "qs", "z", "columns")]:
+        call = call_of(device, data, text, constants)
+        assert_is_exact(call)
+        call.run(call.compile())
+        assert not any("dequant" in formula for formula in formulas(call, "own"))
+        assert any("@" in formula and " - " in formula for formula in formulas(call, "own"))
+
+
 @pytest.mark.parametrize(("depth", "is_integer"), [(33025, True), (33026, False)])
 def test_sums_that_could_overflow_are_floats(device, depth, is_integer):
     largest = tensor("u8", np.full(depth, 255))
