@@ -83,9 +83,8 @@ def test_a_gpu_has_quantised_operands_written_out(tilewright):
     assert "error" not in tilewright("emit", "--compile", *call, "--target=sm_90")
 
 
-def test_a_gpu_takes_only_convolutions_that_are_plain_products(tilewright):
-    call = ["explain", "conv2d(x, w)", "x=f16:8x64x14x14:nhwc", "--target=sm_90"]
-    assert tilewright.json(*call, "w=f16:64x64x1x1")["kernels"][0]["m"] == 8 * 14 * 14
-    message = tilewright.start(*call, "w=f16:64x64x3x3").stderr
-    assert "cuda.wgmma: takes no convolutions" in message
-    assert "cuda.general: takes no convolutions" in message
+def test_hopper_convolves_channels_last_images_where_they_are(tilewright):
+    call = ["explain", "conv2d(x, w)", "x=f16:8x64x14x14:nhwc", "--target=sm_90", "--solver=own"]
+    for filters, rows in [("64x64x1x1", 8 * 14 * 14), ("64x64x3x3:nhwc", 8 * 12 * 12)]:
+        (kernel,) = tilewright.json(*call, f"w=f16:{filters}")["kernels"]
+        assert (kernel["solver"], kernel["m"]) == ("cuda.wgmma", rows)

@@ -21,6 +21,8 @@ PLAIN = {
     "4-bit weights": f"'x @ dequant(unpack_i4(q), s).T' x=bf16:1024x4096 {Q} s=bf16:1024x32:const",
     "few rows, with zeros": f"'x @ dequant(unpack_u4(q), s, z).T' x=f16:1x4096 {Q} s=f16:1024x128:const z=u8:1024x128:const",
     "8-bit weights on the left": "'dequant(q, s) @ x' q=f8e4m3:1024x4096 s=f32:1024x1 x=bf16:4096x32",
+    "stem": "'conv2d(x, w, stride=2, padding=3)' x=f16:8x3x224x224 w=f16:64x3x7x7",
+    "conv3d": "'conv3d(x, w, groups=2)' x=i8:1x128x4x6x6 w=i8:256x64x3x3x3",
     "block scales": f"{SCALED} x=f8e4m3:4096x512 r=f32:4096x4 w=f8e4m3:1024x512 s=f32:8x4",
     "few rows, with block scales": f"{SCALED} x=i8:16x4096 r=bf16:16x32 w=i8:1024x4096 s=bf16:8x32",
 }
@@ -93,6 +95,7 @@ def test_those_cases_cover_every_value_of_each_parameter(tilewright):
         assert seen[count] == {"1", "2"}, count
     assert seen["PRODUCTS"] >= {"1", "2"}
     assert seen["ELEMENT_BYTES"] == {"1", "2", "4"}
+    assert seen["WINDOW_AXES"] == {"0", "2", "3"}
     assert seen["PACKED_BITS"] == {"4", "8"}
     assert seen["MMA_N"] == {"16", "32", "64", "128", "192", "256"}
     assert seen["STAGES"] >= {str(stages) for stages in range(3, 9)}

@@ -54,6 +54,9 @@ struct CUtensorMap_st;
     X(cuLaunchKernelEx, const struct CUlaunchConfig_st *, struct CUfunc_st *, void **, void **)             \
     X(cuTensorMapEncodeTiled, struct CUtensorMap_st *, unsigned, uint32_t, void *, const uint64_t *,        \
       const uint64_t *, const uint32_t *, const uint32_t *, unsigned, unsigned, unsigned, unsigned)         \
+    X(cuTensorMapEncodeIm2col, struct CUtensorMap_st *, unsigned, uint32_t, void *, const uint64_t *,       \
+      const uint64_t *, const int *, const int *, uint32_t, uint32_t, const uint32_t *, unsigned, unsigned, \
+      unsigned, unsigned)                                                                                   \
     X(cuTensorMapReplaceAddress, struct CUtensorMap_st *, void *)
 
 #define TW_CUDA_CONSTANTS(X)                                      \

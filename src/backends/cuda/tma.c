@@ -39,6 +39,14 @@ bool tw_can_stage(const tw_problem *p, const tw_node *node) {
            (node->op == TW_OP_LOAD || tw_columns(p) * size % TMA_ALIGNMENT == 0);
 }
 
+unsigned tw_map_type(tw_type type, bool is_operand) {
+    switch (tw_type_size(type)) {
+    case 1: return TW_CU_TENSOR_MAP_DATA_TYPE_UINT8;
+    case 2: return TW_CU_TENSOR_MAP_DATA_TYPE_UINT16;
+    default: return is_operand ? TW_CU_TENSOR_MAP_DATA_TYPE_TFLOAT32 : TW_CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    }
+}
+
 tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *p, tw_tma_window w) {
     const tw_tensor_info *tensor = &p->tensors[w.tensor];
     const int size = tw_type_size(tensor->type), row_bytes = w.box[0] * size;
@@ -49,10 +57,7 @@ tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *p, tw_tma_
         strides[1 + i] = (uint64_t)(tensor->strides[p->rank - 3 - i] * size);
     }
     const uint32_t box[4] = { (uint32_t)w.box[0], (uint32_t)w.box[1], 1, 1 }, steps[4] = { 1, 1, 1, 1 };
-    const unsigned type = size == 1          ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT8
-                          : size == 2        ? TW_CU_TENSOR_MAP_DATA_TYPE_UINT16
-                          : w.rounds_to_tf32 ? TW_CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
-                                             : TW_CU_TENSOR_MAP_DATA_TYPE_UINT32;
+    const unsigned type = tw_map_type(tensor->type, w.is_operand);
     const unsigned swizzle = row_bytes == 32   ? TW_CU_TENSOR_MAP_SWIZZLE_32B
                              : row_bytes == 64 ? TW_CU_TENSOR_MAP_SWIZZLE_64B
                                                : TW_CU_TENSOR_MAP_SWIZZLE_128B;
@@ -78,7 +83,7 @@ tw_tma_window tw_operand_window(const tw_problem *p, const tw_operand *operand, 
                             { p->depth / per_element, p->extents[axis] },
                             p->tensors[operand->tensor].strides[axis],
                             { box_k, lines / sharers },
-                            type == TW_F32 };
+                            .is_operand = true };
 }
 
 tw_status tw_address_maps(const tw_map_list *maps, const tw_tensor_argument *tensors,

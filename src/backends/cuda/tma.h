@@ -30,7 +30,7 @@ typedef struct {
     int tensor;
     int64_t extents[2], stride;
     int box[2];
-    bool rounds_to_tf32; /* the tensor cores would only truncate */
+    bool is_operand;
 } tw_tma_window;
 
 /* `sharers` blocks each load a part of the `lines` rows or columns, or of k if those are adjacent. */
@@ -44,6 +44,8 @@ typedef struct {
     unsigned char encoded[TW_MAX_MAPS][sizeof(tw_tensor_map)];
 } tw_map_list;
 
+/* TMA rounds an operand of f32 to tf32, which the tensor cores would only truncate. */
+unsigned tw_map_type(tw_type type, bool is_operand);
 tw_status tw_encode_map(tw_map_list *maps, int map, const tw_problem *problem, tw_tma_window window);
 tw_status tw_address_maps(const tw_map_list *maps, const tw_tensor_argument *tensors,
                           tw_tensor_map *complete);

@@ -29,17 +29,23 @@ static tw_status compile(const tw_candidate *candidate, const tw_target *target,
     return TW_OK;
 }
 
+static tw_status add_operand_map(tw_map_list *maps, int map, const tw_problem *p, tw_wgmma_side side,
+                                 int which, int lines, int sharers) {
+    const tw_operand *operand = side.operands[which];
+    return operand->fetch == TW_WINDOWED
+               ? tw_encode_window_map(maps, map, p, lines)
+               : tw_encode_map(maps, map, p, tw_operand_window(p, operand, side.axis, lines, sharers));
+}
+
 /* Packed weights keep their places in the list, but need no maps. */
 static tw_status add_maps(tw_map_list *maps, const tw_wgmma_design *d) {
     const tw_problem *p = d->problem;
-    const tw_wgmma_config *c = &d->config;
     const tw_wgmma_side a = tw_wgmma_side_of(d, TW_SIDE_A), b = tw_wgmma_side_of(d, TW_SIDE_B);
     *maps = (tw_map_list){ p->rank > 2, d->form.feed == TW_FED_PACKED ? a.count : 0, d->layout.map_count };
     for (int i = maps->first; i < a.count; i++)
-        TW_TRY(tw_encode_map(maps, i, p, tw_operand_window(p, a.operands[i], a.axis, c->tile_m, 1)));
+        TW_TRY(add_operand_map(maps, i, p, a, i, d->config.tile_m, 1));
     for (int i = 0; i < b.count; i++)
-        TW_TRY(tw_encode_map(maps, a.count + i, p,
-                             tw_operand_window(p, b.operands[i], b.axis, c->tile_n, c->cluster)));
+        TW_TRY(add_operand_map(maps, a.count + i, p, b, i, d->config.tile_n, d->config.cluster));
     for (int t = 0; t < p->tensor_count; t++) {
         const tw_tma_window chunk = {
             t, { tw_columns(p), tw_rows(p) }, tw_row_stride(p, t), { d->layout.chunk_n, 64 }
@@ -48,8 +54,7 @@ static tw_status add_maps(tw_map_list *maps, const tw_wgmma_design *d) {
             TW_TRY(tw_encode_map(maps, d->layout.accesses[t].map, p, chunk));
     }
     const tw_wgmma_tail tail = tw_wgmma_tail_of(d);
-    return tw_encode_map(maps, maps->count - 1, p,
-                         tw_operand_window(p, tail.side.operands[0], tail.side.axis, tail.lines, 1));
+    return add_operand_map(maps, maps->count - 1, p, tail.side, 0, tail.lines, 1);
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {

@@ -1,4 +1,4 @@
-/* cuda.wgmma: products on Hopper's tensor cores.
+/* cuda.wgmma: products and convolutions on Hopper's tensor cores.
  *
  *     wgmma_operands.c   which operands it takes, and the copies that they need first
  *     wgmma_propose.c    the configurations that it offers
@@ -8,8 +8,8 @@
  *     wgmma_source.c     the head of a kernel's source
  *     wgmma.c            judges what that compiles to, and launches it */
 #pragma once
+#include "backends/cuda/im2col.h"
 #include "backends/cuda/packing.h"
-#include "backends/cuda/tma.h"
 
 enum { TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4 };
 /* Operands up to this size are brought into L2 at the start. More would delay the first step. */

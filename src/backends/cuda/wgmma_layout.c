@@ -131,8 +131,8 @@ static bool lay_out_split(tw_wgmma_design *d, const tw_target *target) {
 /* A narrow tile's steps are two layers deep, so that memory is read in longer runs. */
 bool tw_wgmma_lay_out(tw_wgmma_design *d, const tw_target *target) {
     const tw_wgmma_config *config = &d->config;
-    const bool is_deep =
-        d->form.feed == TW_FED_PACKED || (config->split && config->tile_n < NARROW && !d->form.promotes);
+    const bool is_deep = d->form.feed == TW_FED_PACKED || (config->split && config->tile_n < NARROW &&
+                                                           !d->form.promotes && !tw_is_windowed(d->problem));
     d->layout =
         (tw_wgmma_layout){ .consumers = config->slices * (config->pingpong || config->tile_m > 64 ? 2 : 1),
                            .layers = is_deep ? 2 : 1,

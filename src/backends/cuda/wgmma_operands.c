@@ -96,8 +96,10 @@ bool tw_wgmma_takes_operands(const tw_problem *p, tw_offers *offers) {
     const tw_operand *a = &p->products[0].a, *b = &p->products[0].b,
                      *last_b = &p->products[p->product_count - 1].b;
     const int rows = p->rank - 2, columns = p->rank - 1;
-    if (tw_is_windowed(p) || tw_is_grouped(p))
+    if (tw_is_grouped(p))
         return tw_require_plain(p, offers);
+    if (tw_is_windowed(p))
+        return takes_as_stored(p, offers) && tw_can_fetch_windows(p, offers);
     if (a->decode == TW_UNPACKED || b->decode == TW_UNPACKED)
         return takes_nibbles(p, a, rows, offers) && takes_nibbles(p, b, columns, offers) &&
                takes_nibbles(p, last_b, columns, offers);
@@ -126,7 +128,9 @@ static void pack_weights(tw_candidate *candidate, tw_offers *offers) {
 
 void tw_wgmma_prepare_operands(tw_candidate *candidate, tw_offers *offers) {
     const tw_wgmma_form form = tw_wgmma_form_of(candidate->problem);
-    if (form.feed == TW_FED_PACKED)
+    if (tw_is_windowed(candidate->problem))
+        tw_prepare_windows(candidate, offers);
+    else if (form.feed == TW_FED_PACKED)
         pack_weights(candidate, offers);
     else if (form.element_bytes == 2)
         tw_realign_operands(candidate, offers);

@@ -14,7 +14,7 @@ enum {
 
 /* Which forms a tile serves. Promoted sums take twice the registers, and need two consumers at work at once.
  * The lists are short so that a new shape rarely needs a new kernel; the size of a cluster never does. */
-enum { AS_STORED = 1, PROMOTED = 2, NIBBLES = 4, PACKED = 8 };
+enum { AS_STORED = 1, PROMOTED = 2, NIBBLES = 4, PACKED = 8, FOR_FEW_COLUMNS = 16 };
 
 /* `width` is the instruction's: two products have half of it each. */
 static const struct {
@@ -30,6 +30,8 @@ static const struct {
     { 128, 192, 1, 1, AS_STORED },
     { 192, 128, 1, 1, AS_STORED },
     { 128, 128, 1, 1, AS_STORED },
+    { 256, 64, 1, 1, AS_STORED | FOR_FEW_COLUMNS },
+    { 128, 64, 1, 1, AS_STORED | FOR_FEW_COLUMNS },
     /* one consumer */
     { 64, 192, 0, 1, AS_STORED },
     { 64, 128, 0, 1, AS_STORED },
@@ -135,7 +137,9 @@ static void offer_persistent(proposal *self, int form) {
                                        1,
                                        .slices = 1,
                                        .residents = persistent_tiles[i].residents };
-        if (persistent_tiles[i].forms & form && fit(d, self->target))
+        const bool is_apt =
+            !(persistent_tiles[i].forms & FOR_FEW_COLUMNS) || tw_columns(d->problem) <= d->config.tile_n;
+        if (persistent_tiles[i].forms & form && is_apt && fit(d, self->target))
             for (; d->config.cluster <= 2; d->config.cluster++)
                 offer(self);
     }

@@ -31,6 +31,8 @@ tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *d) {
 /* From the first byte to the last; 0 if there are many gaps between them, or it has a layout of its own. */
 static int64_t compact_bytes(const tw_wgmma_design *d, const tw_operand *operand) {
     const tw_problem *p = d->problem;
+    if (operand->fetch == TW_WINDOWED)
+        return d->form.element_bytes * tw_window_reach(p) / 16 * 16;
     if (!tw_is_plain(operand) && d->form.feed != TW_FED_SCALED)
         return 0;
     int64_t elements = p->depth, reach = (p->depth - 1) * operand->depth_stride + 1;
@@ -66,7 +68,7 @@ static int early_steps(const tw_wgmma_design *d) {
 
 static bool streams_weights(const tw_wgmma_design *d, const tw_target *target) {
     const int64_t readers = d->config.swap ? unit_columns(d) : unit_rows(d);
-    return d->bytes > STREAMED_BYTES &&
+    return d->bytes > STREAMED_BYTES && !tw_is_windowed(d->problem) &&
            (readers == 1 || tw_wgmma_units(d) * d->config.cluster <= target->cores);
 }
 
@@ -99,6 +101,8 @@ tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d, const tw_target
         .tail_missing = tw_wgmma_tail_of(d).missing,
         .band = (unsigned)tw_min(BAND, unit_rows(d)),
     };
+    if (tw_is_windowed(p))
+        schedule.window = tw_window_argument_of(p);
     choose_warm_operands(d, &schedule);
     schedule.early_steps = schedule.warm_bytes[!d->config.swap] ? 0 : early_steps(d);
     for (int side = 0; side < 2 && d->form.feed == TW_FED_SCALED; side++)

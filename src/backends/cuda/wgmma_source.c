@@ -25,8 +25,8 @@ tw_wgmma_name tw_wgmma_name_of(const tw_wgmma_design *d) {
     const tw_wgmma_config *c = &d->config;
     tw_wgmma_name name;
     snprintf(name.text, sizeof name.text, "tw_wgmma_%s%s_%dx%d%s%s%s", multiplied_type(d, TW_SIDE_A),
-             feeds[d->form.feed], c->tile_m, c->tile_n, c->pingpong ? "_pingpong" : "",
-             c->swap ? "_swapped" : "", c->split ? "_split" : "");
+             tw_is_windowed(d->problem) ? "_conv" : feeds[d->form.feed], c->tile_m, c->tile_n,
+             c->pingpong ? "_pingpong" : "", c->swap ? "_swapped" : "", c->split ? "_split" : "");
     return name;
 }
 
@@ -39,6 +39,7 @@ static void render_operands(tw_text *source, const tw_wgmma_design *d) {
                    multiplied_type(d, TW_SIDE_B), tw_cuda_type(tw_sum_type(p)));
     tw_define_integer(source, "ELEMENT_BYTES", d->form.element_bytes);
     tw_define_integer(source, "MULTIPLIES_INTEGERS", has_integers);
+    tw_define_integer(source, "WINDOW_AXES", tw_fetched_axes(p));
     tw_define_integer(source, "PROMOTES", d->form.promotes);
     tw_define_integer(source, "A_TRANSPOSED", a.is_transposed);
     tw_define_integer(source, "B_TRANSPOSED", b.is_transposed);

@@ -50,6 +50,19 @@ typedef struct {
     int line_stride, depth_stride, step_shift;
 } tw_scale_argument;
 
+/* A convolution's geometry, from the width outwards. */
+typedef struct {
+    unsigned outputs[3], taps[3];
+    int strides[3], dilations[3], paddings[3];
+    int channels, has_groups; /* a group's channels, in whole lines */
+} tw_window_argument;
+
+/* Where a padded copy comes from, likewise. */
+typedef struct {
+    long long strides[3], image_stride, outer_stride;
+    unsigned inputs[3], outputs[3], padding, images, channels, padded_channels;
+} tw_pad_argument;
+
 /* A unit is the tiles of one cluster: neighbours in a column of tiles, which share their B. */
 typedef struct {
     int rows, columns, steps;
@@ -60,6 +73,7 @@ typedef struct {
     int streams_weights;                 /* they are large, and this wave is their only use */
     int tail_line, tail_missing; /* where the short last tile starts, and by how many lines it is short */
     tw_scale_argument scales[2];
+    tw_window_argument window;
 } tw_schedule_argument;
 
 typedef struct {

@@ -190,6 +190,23 @@ INLINE void load_bytes(void *to, const void *from, u32 bytes, barrier &landed, b
 #undef LOAD
 }
 
+template <int AXES>
+INLINE void load_windows(void *to, const tw_tensor_map &map, int channel, const int (&origin)[3], int image,
+                         const int (&offsets)[3], barrier &landed) {
+#define LOAD(rank, coordinates, taps)                                                                       \
+    asm volatile("cp.async.bulk.tensor." rank ".shared::cluster.global.im2col.mbarrier::complete_tx::bytes" \
+                 " [%0], [%1, {%3, " coordinates ", %7}], [%2], {" taps "};" ::"r"(shared_address(to)),     \
+                 "l"(&map), "r"(shared_address(&landed)), "r"(channel), "r"(origin[0]), "r"(origin[1]),     \
+                 "r"(origin[2]), "r"(image), "h"((u16)offsets[0]), "h"((u16)offsets[1]),                    \
+                 "h"((u16)offsets[2])                                                                       \
+                 : "memory")
+    if constexpr (AXES == 2)
+        LOAD("4d", "%4, %5", "%8, %9");
+    else
+        LOAD("5d", "%4, %5, %6", "%8, %9, %10");
+#undef LOAD
+}
+
 INLINE void store_box(const tw_tensor_map &map, corner at, const void *from) {
     asm volatile("cp.async.bulk.tensor." TMA_RANK ".global.shared::cta.bulk_group " TMA_BOX
                  ", [%5];" ::TMA_OPERANDS(map, at),

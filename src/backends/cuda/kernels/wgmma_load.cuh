@@ -1,6 +1,6 @@
 /* The producer: one thread that keeps the ring filled. */
 #pragma once
-#include "wgmma_block.cuh"
+#include "wgmma_window.cuh"
 
 /* The operand that is likelier to be large and cold. */
 constexpr bool WEIGHTS_ARE_A = SWAPPED || A_IS_PACKED;
@@ -27,7 +27,8 @@ INLINE const char *packed_step(const block &b, int a, corner tile, int band, int
 
 /* TMA is far slower to fill a line with zeros than to load it. So one operand's last tile has a map of its
  * own, whose box holds only the lines that exist. The stale ones reach only sums that nobody stores. */
-INLINE void load_stage(const block &b, corner tile, int step, stage &to, barrier &landed) {
+INLINE void load_stage(const block &b, corner tile, int step, const window_walk &window, stage &to,
+                       barrier &landed) {
     const tw_schedule_argument &s = b.schedule;
     const bool a_is_short = !IS_SPLIT && tile.y >= s.tail_line,
                b_is_short = IS_SPLIT && tile.x >= s.tail_line;
@@ -36,23 +37,30 @@ INLINE void load_stage(const block &b, corner tile, int step, stage &to, barrier
                      whole - (a_is_short || b_is_short ? s.tail_missing * LAYERS * LOADED_LINE_BYTES : 0));
     UNROLLED_FOR (int a = 0; a < A_COUNT; a++) {
         const bool is_read_once = WEIGHTS_ARE_A && s.streams_weights;
+        const tw_tensor_map &map = b.maps.at[a_is_short ? MAPS - 1 : a];
         const auto load = [&](int layer, int offset, corner at) {
-            load_box((char *)to.a[a][layer] + offset, b.maps.at[a_is_short ? MAPS - 1 : a], at, landed,
-                     is_read_once);
+            load_box((char *)to.a[a][layer] + offset, map, at, landed, is_read_once);
         };
         if constexpr (A_IS_PACKED)
             UNROLLED_FOR (int band = 0; band < TILE_M / 64; band++)
                 load_bytes(&to.a[a][0][band], packed_step(b, a, tile, band, step), sizeof(a_band), landed,
                            is_read_once);
+        else if constexpr (WINDOW_AXES && !SWAPPED)
+            window.load(to.a, map, landed);
         else
             each_box<TILE_M, A_TRANSPOSED>(tile, a_is_short ? s.tail_line : tile.y, 0, step, load);
     }
-    UNROLLED_FOR (int i = 0; i < B_COUNT; i++)
-        each_box<TILE_N, B_TRANSPOSED>(
-            tile, tile.x, rank_in_pair(), step, [&](int layer, int offset, corner at) {
-                load_box(to.b_as_loaded(layer, i) + offset, b.maps.at[b_is_short ? MAPS - 1 : A_COUNT + i],
-                         at, landed, !WEIGHTS_ARE_A && s.streams_weights, is_paired());
-            });
+    UNROLLED_FOR (int i = 0; i < B_COUNT; i++) {
+        const tw_tensor_map &map = b.maps.at[b_is_short ? MAPS - 1 : A_COUNT + i];
+        const auto load = [&](int layer, int offset, corner at) {
+            load_box(to.b_as_loaded(layer, i) + offset, map, at, landed, !WEIGHTS_ARE_A && s.streams_weights,
+                     is_paired());
+        };
+        if constexpr (WINDOW_AXES && SWAPPED)
+            window.load(to.b, map, landed);
+        else
+            each_box<TILE_N, B_TRANSPOSED>(tile, tile.x, rank_in_pair(), step, load);
+    }
 }
 
 INLINE void prefetch_weights(const block &b, corner tile, int step) {
@@ -104,12 +112,17 @@ INLINE void run_producer(const block &b, corner tile) {
     fetch_weights_early(b, tile, steps);
     wait_for_earlier_writes();
     for (u32 turn = 0; has_turn(b, turn); tile = tile_of(b, ++turn)) {
+        window_walk window(b, tile,
+                           SWAPPED    ? tile.x
+                           : IS_SPLIT ? tile.y
+                                      : min(tile.y, b.schedule.tail_line),
+                           steps.first);
 #pragma unroll 1
-        for (int step = 0; step < steps.count; step++, at.next()) {
+        for (int step = 0; step < steps.count; step++, at.next(), window.next()) {
             if (step == steps.count - 1) /* any sooner, and it would compete for memory */
                 let_next_kernel_start();
             wait(b.shared.drained[at.index], at.parity ^ 1);
-            load_stage(b, tile, steps.first + step, b.shared.ring[at.index],
+            load_stage(b, tile, steps.first + step, window, b.shared.ring[at.index],
                        (HAS_NIBBLES ? b.shared.landed : b.shared.filled)[at.index]);
             if (SLOT_LOAD_BYTES > 0 && turn == 0 && step == min(steps.count - 1, STAGES))
                 arrive(b.shared.under_way);
