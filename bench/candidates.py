@@ -43,9 +43,10 @@ def time_candidates(work: Workload, device: str, options: argparse.Namespace) ->
     """The candidates for the last kernel, in the planner's order."""
     sets = input_sets(work, device)
     want = work.reference(sets[0])
-    out = torch.empty_like(want, dtype=work.result_type)
     program = compiled(work, "own", sets[0])
-    listed = program.explain_json(*(sets[0][name] for name in program.inputs))["kernels"][-1]["candidates"]
+    inputs = [sets[0][name] for name in program.inputs]
+    out = program(*inputs)
+    listed = program.explain_json(*inputs)["kernels"][-1]["candidates"]
     names = [one["name"] for one in listed if one["seconds"] <= options.within * listed[0]["seconds"]]
     with ThreadPoolExecutor(os.cpu_count() if device == "cuda" else 1) as pool:  # for the compiler's sake
         made = list(pool.map(functools.partial(calls_of, work, sets, out), names))
