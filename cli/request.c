@@ -24,7 +24,7 @@ static const struct {
     [OPTION_PIN] = { "--pin", .help = "pin the winner: it is then obeyed or fails, and is not tuned again" },
     [OPTION_MAX_SIZE] = { "--max-size", NULL, "SIZE", "how much to keep: bytes, or such as 200M or 1.5G" },
     [OPTION_WORKLOAD] = { "--workload", NULL, "FILE", "a file with a program and its inputs on each line" },
-    [OPTION_DEVICE] = { "--device", NULL, "NAME", "cpu (the default), cuda, cuda:N, or a plug-in's" },
+    [OPTION_DEVICE] = { "--device", NULL, "NAME", "cpu (the default), cuda[:N], opencl[:N], or a plug-in's" },
     [OPTION_SOLVER] = { "--solver", NULL, "LIST", "auto (the default), own, or names and globs, best first" },
     [OPTION_SOLVERS] = { "--solvers", NULL, "A,B", "compare these side by side, as repeating --solver does" },
     [OPTION_ALL] = { "--all", .help = "compare every candidate of the solvers" },

@@ -69,7 +69,8 @@ TW_API int tw_type_size(tw_type type);
 typedef enum {
     TW_NUMBER = -1, /* no memory: the value is in the tensor's `number` */
     TW_CPU = 0,
-    TW_CUDA = 1 /* plug-ins' devices follow */
+    TW_CUDA = 1,
+    TW_OPENCL = 2 /* plug-ins' devices follow */
 } tw_device_kind;
 
 typedef struct {
@@ -116,8 +117,8 @@ typedef enum { TW_MATH_EXACT = 0, TW_MATH_TF32 = 1, TW_MATH_FAST = 2 } tw_math;
 typedef struct {
     size_t size;        /* sizeof(tw_options), so that the struct can grow */
     const char *solver; /* "auto", "own", or a list of names and globs in order of preference */
-    const char *device; /* "cpu", "cuda" or "cuda:1"; host tensors are copied there and back on each
-                           call, which then waits. NULL: where the tensors are */
+    const char *device; /* "cpu", "cuda", "cuda:1" or "opencl"; host tensors are copied there and back on
+                           each call, which then waits. NULL: where the tensors are */
     tw_math math;
     int threads;         /* the most CPU threads that one call uses; 0: every usable core */
     int invariant;       /* a row's bits do not depend on the other rows, strides or threads */

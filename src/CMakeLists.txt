@@ -1,6 +1,6 @@
 find_package(Threads REQUIRED)
 
-file(GLOB kernel_files CONFIGURE_DEPENDS backends/*/kernels/*.cuh)
+file(GLOB kernel_files CONFIGURE_DEPENDS backends/*/kernels/*.cuh backends/*/kernels/*.cl)
 add_custom_command(
     OUTPUT embedded_files.c
     COMMAND ${CMAKE_COMMAND} "-DFILES=${kernel_files}" -DOUTPUT=embedded_files.c

@@ -120,8 +120,8 @@ def compile(
         math: "exact", "tf32" to allow TF32 tensor cores, or "fast".
         invariant: Whether a row's bits must not depend on the other rows, strides or threads.
         tune: Whether a call with a new shape and no saved choice first does what `Program.tune` does.
-        device: "cpu", "cuda", "cuda:N" or a torch.device; host tensors are copied there and back on each
-            call. None is wherever the inputs are.
+        device: "cpu", "cuda", "cuda:N", "opencl", "opencl:N" or a torch.device; host tensors are copied
+            there and back on each call. None is wherever the inputs are.
         threads: The most CPU threads that one call uses. None is every usable core.
         strict: Whether a kernel that is in no cache is an error, instead of being compiled.
         choices: The file of saved choices. None is the usual one, which `doctor` names.

@@ -24,8 +24,8 @@ tw_status tw_parse_device(const char *name, tw_device_id *id) {
         if (strlen(known) == length && strncmp(name, known, length) == 0 && tw_is_device(*id))
             return TW_OK;
     }
-    tw_set_error("unknown device '%s': the devices are cpu, cuda and cuda:N", name);
-    for (int kind = TW_CUDA + 1; kind < tw_backend_count(); kind++)
+    tw_set_error("unknown device '%s': the devices are cpu, cuda, cuda:N, opencl and opencl:N", name);
+    for (int kind = TW_OPENCL + 1; kind < tw_backend_count(); kind++)
         tw_set_error("%s, and %s", tw_last_error(), tw_backend_of(kind)->name);
     return TW_BAD_VALUE;
 }

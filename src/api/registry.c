@@ -7,6 +7,7 @@
 
 #include "backends/cpu/backend.h"
 #include "backends/cuda/backend.h"
+#include "backends/opencl/backend.h"
 #include "base/lock.h"
 #include "base/pool.h"
 #include "base/settings.h"
@@ -133,6 +134,7 @@ static tw_status load_plugin(const char *path) {
 static tw_status fill_registry(void) {
     TW_TRY(list_backend(&tw_cpu_backend));
     TW_TRY(list_backend(&tw_cuda_backend));
+    TW_TRY(list_backend(&tw_opencl_backend));
     for (const char *list = tw_setting("TILEWRIGHT_PLUGINS"); list && *list; list += *list == ':') {
         char path[1024];
         const size_t length = strcspn(list, ":");

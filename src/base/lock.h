@@ -9,6 +9,8 @@ typedef enum {
     TW_LOCK_PROFILE,   /* the profiler's records */
     TW_LOCK_BINARIES,  /* compiled kernels */
     TW_LOCK_DEVICES,   /* opening devices and libraries */
+    TW_LOCK_LAUNCHES,  /* an OpenCL kernel's arguments, until it is queued */
+    TW_LOCK_BUFFERS,   /* the addresses of OpenCL's buffers */
     TW_LOCK_PLANS,     /* the lookup of plans */
     TW_LOCK_SCRATCH,   /* host workspace kept between calls */
     TW_LOCK_COUNT

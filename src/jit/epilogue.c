@@ -11,12 +11,16 @@ static uint64_t bits_of(const tw_node *literal) {
     return tw_type_size(literal->type) == 4 ? bits : (uint64_t)literal->literal.integer;
 }
 
-static void expand(tw_text *source, const char *spelling, const tw_node *node, const tw_dialect *dialect) {
+static void expand(tw_text *source, const char *spelling, const tw_problem *p, const tw_node *node,
+                   const tw_dialect *dialect) {
     for (const char *mark; (mark = strchr(spelling, '$')); spelling = mark + 2) {
         tw_text_append(source, spelling, (size_t)(mark - spelling));
         switch (mark[1]) {
         case 'i': tw_text_printf(source, "%d", node->index); break;
         case 't': tw_text_put(source, dialect->types[node->type]); break;
+        case 'w': tw_text_put(source, dialect->types[tw_wide(node->type)]); break;
+        case 'a': tw_text_put(source, dialect->types[tw_wide(p->nodes[node->args[0]].type)]); break;
+        case 'n': tw_text_printf(source, "%d", (int)(node - p->nodes)); break;
         case 'x': tw_text_printf(source, "0x%" PRIX64, bits_of(node)); break;
         default: tw_text_printf(source, "v%d", node->args[mark[1] - '0']); break;
         }
@@ -45,7 +49,7 @@ void tw_render_statements(tw_text *source, const tw_problem *p, const tw_roughne
             tw_text_printf(source, "    const %s v%d = ", dialect->types[tw_wide(node->type)], i);
         if (!spelling)
             tw_text_printf(source, "tw_%s", tw_ops[node->op].name);
-        expand(source, spelling ? spelling : argument_lists[tw_ops[node->op].arity], node, dialect);
+        expand(source, spelling ? spelling : argument_lists[tw_ops[node->op].arity], p, node, dialect);
         tw_text_put(source, ";\n");
     }
 }

@@ -2,8 +2,9 @@
 #pragma once
 #include "jit/tolerance.h"
 
-/* In a spelling, $0 to $2 are the arguments, $i is the node's tensor or product, $t its type, and $x a
- * literal's bits in hexadecimal. An operation with no spelling is a call to tw_ and its name. */
+/* In a spelling, $0 to $2 are the arguments, $i is the node's tensor or product, $n its own number, $t its
+ * type, $w its wide type, $a its first argument's wide type, and $x a literal's bits in hexadecimal. An
+ * operation with no spelling is a call to tw_ and its name. */
 typedef struct {
     const char *types[TW_TYPE_COUNT];
     const char *literals[TW_TYPE_COUNT]; /* of the wide types */

@@ -64,8 +64,10 @@ static void print_facts(const explainer *e, const tw_choice *step) {
     tw_text_printf(e->text, "%27s", "");
     if (candidate->waves > 0)
         tw_text_printf(e->text, "%.2f waves, %.1f%% padding, ", candidate->waves, 100 * candidate->padding);
-    tw_text_printf(e->text, "%zu bytes of workspace; the roofline is %.1f us, bound by %s\n",
-                   candidate->workspace_bytes, 1e6 * roofline, bound_by);
+    tw_text_printf(e->text, "%zu bytes of workspace", candidate->workspace_bytes);
+    if (roofline > 0)
+        tw_text_printf(e->text, "; the roofline is %.1f us, bound by %s", 1e6 * roofline, bound_by);
+    tw_text_put(e->text, "\n");
 }
 
 static tw_status print_step(const explainer *e, int index) {
