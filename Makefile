@@ -1,8 +1,9 @@
 # make            the command and the libraries, in build/
 # make demo       runs, checks and times a fused layer: on the GPU if there is one, else on the CPU
 # make test       the C tests and the quick Python tests
-# make test-all   adds PyTorch, TVM, linters, sanitizers, emulated CPUs and the other builds
+# make test-all   adds PyTorch, TVM, OpenCL, linters, sanitizers, emulated CPUs and the other builds
 # make test-gpu   the GPU tests, with no network, from what `make test` left in .deps/
+# make test-opencl-all   every OpenCL test on PoCL, of which test-all runs a share
 #
 # The tests install what they need into .deps*/ and .venv*/, and `make clean-all` removes that again.
 
@@ -11,7 +12,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-all test-gpu test-build test-heavy test-isas test-emulated test-posix \
-        test-sanitized test-install lint format clean clean-all
+        test-opencl test-opencl-all test-sanitized test-install lint format clean clean-all
 .NOTPARALLEL:
 
 # $(call build,folder,CMake options). Every option is named each time, since CMake remembers them.
@@ -88,6 +89,12 @@ unpack_debian = rm -rf $1 && mkdir -p $1/apt/lists/partial $1/apt/archives/parti
 	    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev)
 	touch $@
 
+# PoCL, which runs OpenCL on the CPU; the loader; Khronos's headers; and CLBlast, to race.
+.deps-opencl/installed:
+	$(call unpack_debian,$(@D),install --download-only --no-install-recommends --reinstall \
+	    pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers libclblast1)
+	touch $@
+
 PORTABLE = .deps/python/installed .deps/include/dlpack/dlpack.h .deps/cutlass/installed
 NVRTC = TILEWRIGHT_NVRTC_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/lib" \
         TILEWRIGHT_CUDA_INCLUDE_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/include"
@@ -108,13 +115,22 @@ test: test-build
 	$(call ctest,build)
 	$(NVRTC) $(call pytest,.venv/bin/python,build) $(QUICK)
 
-test-all: lint test test-heavy test-isas test-emulated test-posix test-sanitized test-install
+test-all: lint test test-heavy test-opencl test-isas test-emulated test-posix test-sanitized test-install
 
 # Many of these start a Python that imports PyTorch, which takes several times as long without bytecode.
 test-heavy: export PYTHONDONTWRITEBYTECODE =
 test-heavy: test-build .venv-all/installed .deps-netlib/installed
 	$(NVRTC) TILEWRIGHT_NETLIB_DIR="$(CURDIR)/.deps-netlib" \
-	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu' -n $(JOBS) --dist loadfile
+	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu and not opencl' -n $(JOBS) --dist loadfile
+
+# PoCL is slow to compile a kernel, and unless told not to specialise it, does so twice.
+POCL = LD_LIBRARY_PATH="$$(echo "$(CURDIR)"/.deps-opencl/usr/lib/*-linux-gnu)" \
+       OCL_ICD_VENDORS="$(CURDIR)/.deps-opencl/etc/OpenCL/vendors" POCL_WORK_GROUP_SPECIALIZATION=0 \
+       TILEWRIGHT_OPENCL_INCLUDE_DIR="$(CURDIR)/.deps-opencl/usr/include"
+test-opencl: SHARE = --one-in 8
+test-opencl test-opencl-all: test-build .deps-opencl/installed
+	$(POCL) $(call pytest,.venv/bin/python,build) -m opencl -n $(JOBS) --dist worksteal $(SHARE) \
+	    tests/opencl tests/conformance
 
 # `make test` has covered the best instruction set that this machine has.
 LESSER_ISAS = $$(build/tilewright doctor | sed -n 's/.*TILEWRIGHT_ISA chooses among [^,)]*\(.*\))/\1/p' | tr -d ,)
@@ -170,7 +186,8 @@ test-gpu:
 
 # Linters
 
-C_FILES = $(shell find include src cli blas python tests examples bench -name '*.[ch]' -o -name '*.cuh' -o -name '*.cc')
+C_FILES = $(shell find include src cli blas python tests examples bench -name '*.[ch]' -o -name '*.cuh' -o -name '*.cc' \
+              -o -name '*.cl')
 TIDY_FILES = $(shell find src cli blas python -name '*.c' ! -name 'neon*')
 
 lint: test-build .venv-all/installed .deps-emulation/installed
@@ -192,4 +209,4 @@ clean:
 	rm -rf build build-arm build-gpu build-posix build-sanitized
 
 clean-all: clean
-	rm -rf .deps .deps-emulation .deps-netlib .venv .venv-all .venv-install .venv-nvrtc
+	rm -rf .deps .deps-emulation .deps-netlib .deps-opencl .venv .venv-all .venv-install .venv-nvrtc

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy
@@ -47,13 +48,30 @@ def tilewright(tmp_path, monkeypatch):
     return Command()
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--one-in", type=int, default=1, help="keep one in so many of the tests that take a device"
+    )
+
+
+def is_in_share(item, one_in):
+    """By a hash of its name, so that a new test changes nothing for the others."""
+    is_sampled = "device" in item.fixturenames and not item.get_closest_marker("always")
+    return not is_sampled or zlib.crc32(item.nodeid.encode()) % one_in == 0
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = [item for item in items if is_in_share(item, config.getoption("--one-in"))]
+
+
 def pytest_configure(config):
-    if not config.option.markexpr:
-        config.option.markexpr = "not gpu"  # these fail without a GPU, so they run only when asked for
+    if not config.option.markexpr:  # these fail without their drivers, so they run only when asked for
+        config.option.markexpr = "not gpu and not opencl"
     if not hasattr(config, "workerinput"):  # xdist's workers inherit the folder, and so share their kernels
         cache = tempfile.TemporaryDirectory(prefix="tilewright-cache-")
         config.add_cleanup(cache.cleanup)
         os.environ["TILEWRIGHT_CACHE_DIR"] = cache.name
+        os.environ.setdefault("POCL_CACHE_DIR", f"{cache.name}/pocl")
     for blas in Path(numpy.__file__).parents[1].glob("numpy.libs/lib*openblas*.so"):
         os.environ.setdefault("TILEWRIGHT_BLAS", str(blas))  # the system may have none
 

@@ -70,6 +70,13 @@ class Cpu:
         return Retyped(bits, dtype) if dtype in NOT_IN_NUMPY else bits.view(LIBRARY_NAMES[dtype])
 
 
+class OpenCl(Cpu):
+    """Its tensors are the host's: while it is in use, conftest.py gives every program `device="opencl"`."""
+
+    name = "opencl"
+    tuned_solver = "opencl.tiled"
+
+
 class Cuda:
     name = "cuda"
     tuned_solver, tuned_types = "cuda.wgmma", ("f16", "bf16")

@@ -89,9 +89,14 @@ def test_overlap_is_checked_again_on_a_warm_plan(device, data, matrix):
     assert matrix.is_unchanged()
 
 
-def test_a_constant_cannot_be_an_output(matrix):
+def test_a_constant_cannot_be_an_output(device, matrix):
+    program, expected = tw.compile("c + 1", constants={"c": matrix.array}), matrix.read() + 1
+    if device.name == "opencl":  # the constant is then the device's copy, which no output can reach
+        for _ in range(2):
+            assert np.array_equal(program(out=matrix.array), expected)
+        return
     with pytest.raises(ValueError, match="overlaps the constant c"):
-        tw.compile("c + 1", constants={"c": matrix.array})(out=matrix.array)
+        program(out=matrix.array)
     assert matrix.is_unchanged()
 
 

@@ -336,7 +336,7 @@ def test_checkpoints(device, data, text, rows):
     "text", ["relu(x @ dequant(unpack_i4(q), s).T)", "(x @ dequant(w, s).T) * (x @ dequant(w, t).T)"]
 )
 def test_operands_are_written_out_for_a_solver_that_cannot_decode(device, data, text):
-    vendor = {"cpu": "cpu.blas", "cuda": "cuda.cublas"}[device.name]
+    vendor = {"cpu": "cpu.blas", "cuda": "cuda.cublas", "opencl": "opencl.tiled"}[device.name]
     call = call_of(device, data, text, ["q", "s"])
     call.run(call.compile(solver=vendor))
     assert {kernel["solver"] for kernel in call.kernels(solver=vendor) if kernel["products"]} == {vendor}

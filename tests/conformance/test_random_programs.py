@@ -14,7 +14,7 @@ from .programs import Program
 
 # Raise this to hunt for bugs. Each example compiles several kernels on a GPU, so few run there.
 EFFORT = int(os.environ.get("TILEWRIGHT_TEST_EFFORT", "1"))
-EXAMPLES = {"cpu": 60 * EFFORT, "cuda": 3 * EFFORT}
+EXAMPLES = {"cpu": 60 * EFFORT, "cuda": 3 * EFFORT, "opencl": 3 * EFFORT}
 
 SMALL_SIZES = [1, 2, 3, 4, 4, 6]  # few, so that shapes often agree
 ALIGNED_SIZES = [8, 8, 16, 24]

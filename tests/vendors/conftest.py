@@ -1,1 +1,3 @@
-from conformance.conftest import data, device  # noqa: F401
+from conformance.conftest import CPU, CUDA, data, fixture_for  # noqa: F401
+
+device = fixture_for(CPU, CUDA)
