@@ -1,5 +1,6 @@
 """Runs a program on a device, and holds the results against the model."""
 
+import itertools
 from contextlib import contextmanager
 
 import numpy as np
@@ -96,8 +97,11 @@ def check(device, text, inputs, *, exact=False, solver="own", **arrangement):
 
 
 def candidates_of(call, solver="own"):
+    """Without those of an older generation of GPU, which run only when named."""
     *_children, kernel = (kernel for kernel in call.kernels(solver=solver) if kernel["products"])
-    return kernel["candidates"]
+    generations = [candidate["knobs"].get("generation", 0) for candidate in kernel["candidates"]]
+    is_for_this_card = [generation in (0, max(generations)) for generation in generations]
+    return list(itertools.compress(kernel["candidates"], is_for_this_card))
 
 
 def check_each_candidate(call, *, solver="own", share=slice(None), may_spill=False):

@@ -107,7 +107,7 @@ def test_a_candidate_that_spills_yields_to_the_next(torch, integers):
     assert not spills()
 
 
-@pytest.mark.parametrize("solver", ["wgmma", "general"])
+@pytest.mark.parametrize("solver", ["wgmma", "mma", "general"])
 def test_past_two_to_the_31_elements(torch, integers, solver):
     rows = 2**31 // 64 + 1000
     x, w = integers(rows, 64), integers(64, 64)

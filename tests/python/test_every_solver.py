@@ -13,7 +13,7 @@ SOLVERS = [
     pytest.param("cpu.torch", marks=pytest.mark.heavy),
     *[
         pytest.param(f"cuda.{name}", marks=pytest.mark.gpu)
-        for name in ("wgmma", "general", "cublas", "cute", "triton", "torch", "python")
+        for name in ("wgmma", "mma", "general", "cublas", "cute", "triton", "torch", "python")
     ],
 ]
 

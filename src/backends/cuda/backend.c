@@ -11,13 +11,15 @@
 #include "backends/cuda/solvers.h"
 #include "jit/cache.h"
 
-/* An H100 SXM, a T4, an A100, an RTX 3090 and an RTX 4090. */
+/* An H100 SXM, a T4, an A100, an RTX 3090, an RTX 4090, a B200 and an RTX 5090. */
 static const tw_target targets[] = {
     { "sm_90", TW_CUDA, 132, 16, 1.98e9, 3.35e12, 232448, 50 << 20, .architecture = 90 },
     { "sm_75", TW_CUDA, 40, 16, 1.59e9, 0.32e12, 65536, 4 << 20, .architecture = 75 },
     { "sm_80", TW_CUDA, 108, 16, 1.41e9, 2.04e12, 166912, 40 << 20, .architecture = 80 },
     { "sm_86", TW_CUDA, 82, 16, 1.70e9, 0.94e12, 101376, 6 << 20, .architecture = 86 },
     { "sm_89", TW_CUDA, 128, 16, 2.52e9, 1.01e12, 101376, 72 << 20, .architecture = 89 },
+    { "sm_100", TW_CUDA, 148, 16, 1.965e9, 7.67e12, 232448, 126 << 20, .architecture = 100 },
+    { "sm_120", TW_CUDA, 170, 16, 2.41e9, 1.79e12, 101376, 96 << 20, .architecture = 120 },
 };
 
 static bool describe(const char *name, tw_target *target) {
@@ -66,14 +68,12 @@ static void diagnose(tw_text *report) {
     tw_text_put(report, report->length > before ? "\n" : "none; set TILEWRIGHT_CACHE_DIR\n");
 }
 
-static const tw_solver *const solvers[] = { &tw_cuda_wgmma_solver,
-                                            &tw_cuda_general_solver,
-                                            &tw_cuda_elementwise_solver,
-                                            &tw_cuda_cublas_solver,
-                                            &tw_cuda_cute_solver,
-                                            &tw_cuda_split_solver,
-                                            NULL };
+static const tw_solver *const solvers[] = {
+    &tw_cuda_wgmma_solver,  &tw_cuda_mma_solver,  &tw_cuda_general_solver, &tw_cuda_elementwise_solver,
+    &tw_cuda_cublas_solver, &tw_cuda_cute_solver, &tw_cuda_split_solver,   NULL,
+};
 
 const tw_backend tw_cuda_backend = {
-    "cuda", TW_CUDA, solvers, "sm_75, sm_80, sm_86, sm_89, sm_90", tw_open_gpu, describe, diagnose,
+    "cuda",      TW_CUDA,  solvers,  "sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120",
+    tw_open_gpu, describe, diagnose,
 };

@@ -1,6 +1,9 @@
 /* cuda.general: products of any type, strides and alignment, without tensor cores. */
+#include <math.h>
+
 #include "backends/cuda/arguments.h"
 #include "backends/cuda/elementwise.h"
+#include "backends/cuda/mma.h"
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/source.h"
 #include "backends/cuda/strided.h"
@@ -24,12 +27,18 @@ static void propose_general(const tw_solver *solver, const tw_problem *p, const 
     }
     if (!tw_require_plain(p, offers))
         return;
+    if (p->invariant && tw_mma_sets_the_bits(p, target)) {
+        tw_object(offers, "would round otherwise than cuda.mma, which invariant=True does not allow");
+        return;
+    }
     const double terms =
         (double)tw_ceil_div(tile_count(p), target->cores) * GENERAL_TILE * GENERAL_TILE * (double)p->depth;
-    const double words = p->product_count * tw_type_size(tw_sum_type(p)) / 4.0;
+    const double peak = target->peak_flops[tw_type_size(tw_sum_type(p)) == 8 ? TW_F64 : TW_F32];
+    const double lanes = fmin(peak / (2 * target->cores * target->clock_hz),
+                              LANES_PER_CORE * 4.0 / tw_type_size(tw_sum_type(p)));
     tw_cost cost = tw_elementwise_cost(p, target);
     cost.epilogue_s = cost.math_s;
-    cost.math_s = terms * words / (GENERAL_EFFICIENCY * LANES_PER_CORE * target->clock_hz) +
+    cost.math_s = terms * p->product_count / (GENERAL_EFFICIENCY * lanes * target->clock_hz) +
                   (double)p->depth * GENERAL_STEP_LATENCY_S;
     tw_candidate candidate = { p, { [WIDTH] = GENERAL_WIDTH, [TILE] = GENERAL_TILE }, .cost = cost };
     tw_count_waves(&candidate, GENERAL_TILE, GENERAL_TILE, target->cores);

@@ -3,7 +3,7 @@
 #include "solver/solver.h"
 
 extern const tw_solver tw_cuda_wgmma_solver, tw_cuda_general_solver, tw_cuda_elementwise_solver;
-extern const tw_solver tw_cuda_cublas_solver, tw_cuda_cute_solver, tw_cuda_split_solver;
+extern const tw_solver tw_cuda_cublas_solver, tw_cuda_cute_solver, tw_cuda_split_solver, tw_cuda_mma_solver;
 
 /* From the end of one short kernel to the end of the next. */
 #define TW_CUDA_LAUNCH_S 1.5e-6

@@ -63,6 +63,13 @@ typedef struct {
     unsigned inputs[3], outputs[3], padding, images, channels, padded_channels;
 } tw_pad_argument;
 
+/* Operands are listed as A and then each product's B. A pair of nibbles counts as one term. */
+typedef struct {
+    int pitches[3]; /* bytes from one run of adjacent elements to the next */
+    int depth;
+    unsigned tile_rows, tile_columns;
+} tw_mma_argument;
+
 /* A unit is the tiles of one cluster: neighbours in a column of tiles, which share their B. */
 typedef struct {
     int rows, columns, steps;

@@ -55,9 +55,10 @@ INLINE u32 decode_in_halves(u32 nibbles, const u32 &scales, const u32 &offsets, 
 }
 
 INLINE f32 decode_widely(u32 word, int bit, f32 scale, f32 offset) {
+    const u8 byte = word >> bit;
     f32 value;
     if constexpr (PACKED_IS_FLOAT)
-        value = widen(PACKED_ELEMENT{ (u8)(word >> bit) });
+        value = widen((const PACKED_ELEMENT &)byte);
     else if constexpr (PACKED_BITS == 8)
         value = __uint_as_float(__byte_perm(word, 0x4B000000, 0x7650 + bit / 8)) - (0x800000 + PACKED_BIAS);
     else

@@ -1,0 +1,126 @@
+/* Writes the head of kernels/mma.cuh for a configuration, and launches it. */
+#include "backends/cuda/mma.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "backends/cuda/solvers.h"
+#include "backends/cuda/source.h"
+#include "backends/cuda/strided.h"
+
+/* A candidate, spelled out. */
+typedef struct {
+    const tw_problem *problem;
+    tw_mma_config config;
+    tw_mma_method method;
+    tw_mma_layout layout;
+    char name[64];
+} design;
+
+static const char *type_of(const tw_problem *p, const tw_operand *operand) {
+    if (operand->decode == TW_UNPACKED)
+        return operand->nibbles.are_signed ? "s4" : "u4";
+    return tw_cuda_type(p->tensors[operand->tensor].type);
+}
+
+static design spell_out(const tw_candidate *candidate) {
+    const tw_problem *p = candidate->problem;
+    design d = { p };
+    memcpy(&d.config, candidate->knobs, sizeof d.config);
+    d.method = tw_mma_method_of(p, d.config.generation);
+    d.layout = tw_mma_lay_out(p, &d.method, &d.config);
+    snprintf(d.name, sizeof d.name, "tw_mma_%s_%dx%d", type_of(p, &p->products[0].a), d.config.tile_m,
+             d.config.tile_n);
+    return d;
+}
+
+/* A strip is 16 bytes of the narrowest result, within what a thread's registers can spare. */
+static int strip_width(const tw_problem *p) {
+    int width = 2;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (node->op == TW_OP_STORE)
+            width = (int)tw_max(width, 16 / tw_type_size(node->type));
+    return (int)tw_min(width, 32 / tw_type_size(tw_sum_type(p)));
+}
+
+static void render_operands(tw_text *source, const design *d) {
+    const tw_problem *p = d->problem;
+    const tw_operand *a = &p->products[0].a, *b = &p->products[0].b;
+    tw_text_printf(source, "#define A_TYPE %s\n#define B_TYPE %s\n", type_of(p, a), type_of(p, b));
+    tw_text_printf(source, "#define STORED_A %s\n#define STORED_B %s\n",
+                   tw_cuda_type(p->tensors[a->tensor].type), tw_cuda_type(p->tensors[b->tensor].type));
+    tw_text_printf(source, "#define A_TENSOR %d\n#define B_TENSORS %d, %d\n", a->tensor, b->tensor,
+                   p->products[p->product_count - 1].b.tensor);
+    tw_define_integer(source, "A_ALONG_K", tw_mma_is_along_k(p, &d->method, a));
+    tw_define_integer(source, "B_ALONG_K", tw_mma_is_along_k(p, &d->method, b));
+}
+
+static void render_unit(tw_text *source, const design *d) {
+    const tw_mma_method *method = &d->method;
+    if (method->unit == TW_MMA_SIMT) {
+        tw_text_put(source, "#include \"mma_simt.cuh\"\n");
+        return;
+    }
+    const tw_type sum_type = tw_sum_type(d->problem);
+    const char *sum = sum_type == TW_I32 ? "s32" : tw_type_name(sum_type);
+    tw_text_printf(source, "#define SUM_TYPE %s\n#define MMA_TYPES \"%s.%s.%s.%s\"\n", tw_cuda_type(sum_type),
+                   sum, method->types[0], method->types[1], sum);
+    tw_text_printf(source, "#define MMA_DEPTH \"k%d\"\n#define MMA_HALF_DEPTH \"k%d\"\n", method->depth,
+                   method->depth / 2);
+    tw_define_integer(source, "WIDENS", method->widens);
+    if (method->unit == TW_MMA_PACKED) {
+        const tw_packing packing = tw_packing_of(d->problem, &d->problem->products[0].b);
+        tw_render_packing(source, &packing);
+    }
+    tw_text_printf(source, "#include \"mma_%s.cuh\"\n",
+                   method->unit == TW_MMA_PACKED ? "packed" : "tensor_cores");
+}
+
+static void render(const tw_candidate *candidate, const tw_target *target, tw_text *source) {
+    const design d = spell_out(candidate);
+    tw_render_epilogue(source, d.name, d.problem, NULL, target);
+    tw_render_strip_ways(source, d.problem, strip_width(d.problem));
+    render_operands(source, &d);
+    tw_define_integer(source, "GENERATION", d.config.generation);
+    tw_define_integer(source, "TILE_M", d.config.tile_m);
+    tw_define_integer(source, "TILE_N", d.config.tile_n);
+    tw_define_integer(source, "WARP_M", d.config.warp_m);
+    tw_define_integer(source, "WARP_N", d.config.warp_n);
+    tw_define_integer(source, "SLICES", d.config.slices);
+    tw_define_integer(source, "STEP", d.config.step);
+    tw_define_integer(source, "STAGES", d.config.stages);
+    tw_define_integer(source, "RESIDENT", d.config.resident);
+    tw_define_integer(source, "ROUND_ROWS", d.layout.round_rows);
+    tw_define_integer(source, "SHARED_BYTES", d.layout.shared_bytes);
+    render_unit(source, &d);
+    tw_text_put(source, "#include \"mma.cuh\"\n");
+}
+
+static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
+                      tw_device *device, tw_kernel **kernel) {
+    const design d = spell_out(candidate);
+    const tw_problem *p = d.problem;
+    tw_mma_argument shape = { .pitches = { (int)tw_mma_pitch(p, &d.method, &p->products[0].a, p->rank - 2) },
+                              .depth = (int)tw_mma_depth(p),
+                              .tile_rows = (unsigned)tw_ceil_div(tw_rows(p), d.config.tile_m),
+                              .tile_columns = (unsigned)tw_ceil_div(tw_columns(p), d.config.tile_n) };
+    for (int i = 0; i < p->product_count; i++)
+        shape.pitches[1 + i] = (int)tw_mma_pitch(p, &d.method, &p->products[i].b, p->rank - 1);
+    const tw_launcher launcher = { .blocks = (unsigned)tw_batches(p) * shape.tile_rows * shape.tile_columns,
+                                   .threads = (unsigned)d.layout.threads,
+                                   .shared_bytes = (unsigned)d.layout.shared_bytes };
+    return tw_bind_strided(p, (tw_strided_launch){ d.name, launcher, &shape, sizeof shape }, binary, device,
+                           kernel);
+}
+
+const tw_solver tw_cuda_mma_solver = {
+    .name = "cuda.mma",
+    .file = "src/backends/cuda/mma_propose.c",
+    .device = TW_CUDA,
+    .knob_names = { "generation", "tile_m", "tile_n", "warp_m", "warp_n", "slices", "step", "stages",
+                    "resident" },
+    .propose = tw_mma_propose,
+    .render = render,
+    .compile = tw_cuda_compile,
+    .bind = bind,
+};
