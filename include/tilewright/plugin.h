@@ -227,7 +227,8 @@ typedef struct {
     size_t workspace_bytes; /* arrives dirty, aligned to 64 bytes */
     tw_cost cost;           /* children aside */
     double waves,
-        padding; /* for explanations: rounds of tiles over the cores, and the share of them wasted */
+        padding;        /* for explanations: rounds of tiles over the cores, and the share of them wasted */
+    const char *remark; /* for explanations too: a literal, or NULL */
     const tw_solver *solver; /* set when it is offered */
 } tw_candidate;
 

@@ -82,6 +82,8 @@ static tw_status print_step(const explainer *e, int index) {
                    1e6 * cost->launch_s, 1e6 * cost->math_s, 1e6 * cost->memory_s, 1e6 * cost->epilogue_s,
                    step->best->solver->file);
     print_facts(e, step);
+    if (step->best->candidate->remark)
+        tw_text_printf(e->text, "%27s%s\n", "", step->best->candidate->remark);
     if (!tw_is_own(step->best->solver) && step->problem->product_count)
         tw_text_printf(e->text,
                        "%27sanother library's kernel: it may round its product to the product's type, and if "
@@ -149,6 +151,10 @@ static void json_option(const explainer *e, const tw_option *option) {
                        option->candidate->knobs[i]);
     tw_text_printf(e->text, "}, \"waves\": %.4g, \"padding\": %.4g", option->candidate->waves,
                    option->candidate->padding);
+    if (option->candidate->remark) {
+        tw_text_put(e->text, ", \"remark\": ");
+        tw_text_json_string(e->text, option->candidate->remark);
+    }
     tw_text_printf(e->text,
                    ", \"seconds\": %.4g, \"workspace_bytes\": %zu, \"cost\": {\"launch_s\": %.4g, "
                    "\"math_s\": %.4g, \"memory_s\": %.4g, \"epilogue_s\": %.4g}}",

@@ -14,10 +14,10 @@ def test_tuning_goes_on_without_the_predicted_library(tilewright, monkeypatch):
 
 def test_building_ahead_covers_a_machine_without_the_vendor(tilewright, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", "cache")
-    call = ["a @ b", "a=f32:512x512", "b=f32:512x512", "--target=sm_90"]
+    call = ["a @ b", "a=f32:512x512", "b=f32:512x512", "--target=sm_80"]
     assert tilewright.json("explain", *call)["kernels"][0]["solver"] == "cuda.cublas"
     tilewright("cache", "build", *call)
-    assert "tw_general" in tilewright("emit", "--compile", "--strict", "--solver=own", *call)
+    assert "tw_mma" in tilewright("emit", "--compile", "--strict", "--solver=own", *call)
 
 
 def test_a_damaged_file_that_nobody_named_fails_only_tuning(tilewright, monkeypatch, tmp_path):

@@ -78,7 +78,7 @@ def test_explain_names_the_parts_of_a_quantised_operand(tilewright, program, for
 def test_a_gpu_has_quantised_operands_written_out(tilewright):
     program = "silu(x @ dequant(unpack_i4(q), s).T) * (x @ dequant(unpack_i4(r), s).T)"
     call = [program, "x=f16:256x512", "q=u8:256x256:const", "r=u8:256x256:const", "s=f32:256x4:const"]
-    kernels = tilewright.json("explain", *call, "--target=sm_90")["kernels"]
+    kernels = tilewright.json("explain", *call, "--target=sm_90", "--solver=wgmma")["kernels"]
     assert [(k["solver"], k["products"]) for k in kernels if not k["once"]] == [("cuda.wgmma", 2)]
     assert "error" not in tilewright("emit", "--compile", *call, "--target=sm_90")
 

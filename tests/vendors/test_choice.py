@@ -28,18 +28,28 @@ def test_hopper_keeps_our_kernel_for_fused_layers_and_f16(tilewright):
         assert product_solvers(tilewright, line, "sm_90") == {"cuda.wgmma"}, line
 
 
-@pytest.mark.parametrize("dtype", ["f64", "f32", "i8"])
+@pytest.mark.parametrize("dtype", ["f64", "f32"])
 @pytest.mark.parametrize("size", [512, 4096])
-def test_cublas_takes_the_types_that_we_have_no_fast_kernel_for(tilewright, dtype, size):
+def test_hopper_keeps_our_kernel_for_wide_floats(tilewright, dtype, size):
     for text in ("a @ b.T", "a @ b", "gelu(a @ b.T)"):
         line = f"'{text}' a={dtype}:{size}x{size} b={dtype}:{size}x{size}"
-        assert product_solvers(tilewright, line, "sm_90") == {"cuda.cublas"}, line
+        assert product_solvers(tilewright, line, "sm_90") == {"cuda.mma"}, line
 
 
-@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_89"])
-def test_cublas_takes_f16_before_hopper(tilewright, target):
-    line = "'gelu(a @ b.T)' a=f16:2048x2048 b=f16:2048x2048"
-    assert product_solvers(tilewright, line, target) == {"cuda.cublas"}
+@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_86", "sm_89", "sm_100", "sm_120"])
+def test_cublas_takes_plain_products_on_a_card_that_was_never_measured(tilewright, target):
+    for dtype in ["f64", "f32", "f16", "i8"]:
+        for m, n, k in [(1, 4096, 4096), (64, 64, 64), (128, 128, 65536), (4096, 4096, 4096)]:
+            line = f"'a @ b.T' a={dtype}:{m}x{k} b={dtype}:{n}x{k}"
+            assert product_solvers(tilewright, line, target) == {"cuda.cublas"}, line
+    assert "never measured" in tilewright("explain", *shlex.split(line), f"--target={target}")
+    assert "never measured" in plan(tilewright, line, target)[0]["candidates"][0]["remark"]
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_89", "sm_120"])
+def test_such_a_card_keeps_our_kernel_where_fusing_saves_much(tilewright, target):
+    fused = "'gelu(x @ w.T + b)' x=f16:8192x256 w=f16:3072x256 b=f16:3072"
+    assert product_solvers(tilewright, fused, target) == {"cuda.mma"}
 
 
 def test_cublas_takes_a_long_sum_into_a_small_output(tilewright):
@@ -59,7 +69,7 @@ def test_cublas_takes_a_long_sum_into_a_small_output(tilewright):
     ],
 )
 def test_what_cublas_objects_to(tilewright, line, objection):
-    (kernel,) = plan(tilewright, line, "sm_90")
+    kernel = plan(tilewright, line, "sm_90")[-1]
     assert objection in kernel["objections"]["cuda.cublas"]
 
 

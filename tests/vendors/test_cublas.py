@@ -106,7 +106,7 @@ def test_gemm_is_one_kernel(gpu, integers):
 
 def test_the_command_finds_it_and_does_without_it(tilewright, tmp_path):
     call = ["run", "a @ a", "a=f32:256x256", "--device=cuda", "--check"]
-    assert tilewright.json(*call)["solver"] == "cuda.cublas"
+    assert tilewright.json(*call, "--solver=cublas,own")["solver"] == "cuda.cublas"
     without = os.environ | {"TILEWRIGHT_CUBLAS_DIR": str(tmp_path)}
-    assert "cuda.general" in tilewright.start(*call, env=without).stdout
+    assert "cuda.mma" in tilewright.start(*call, "--solver=cublas,own", env=without).stdout
     assert "pip install nvidia-cublas" in tilewright.error(*call, "--solver=cublas", status=1, env=without)

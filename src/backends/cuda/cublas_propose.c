@@ -5,7 +5,7 @@
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/tma.h"
 
-enum { FULL_ALIGNMENT = 16, MAX_BATCHES = 65535 };
+enum { FULL_ALIGNMENT = 16, MAX_BATCHES = 65535, MEASURED_ARCHITECTURE = 90 };
 enum { SMALL_TILE = 64, LARGE_TILE = 128, LEAST_SPLIT_DEPTH = 1024 };
 
 /* Shares of the peak. They lean low, so that a tie goes to a kernel whose epilogue is free. */
@@ -114,14 +114,17 @@ static int64_t split_count(const tw_problem *p, const tw_target *target) {
     return tw_max(1, tw_min(target->cores / tile_count(p, LARGE_TILE), p->depth / LEAST_SPLIT_DEPTH));
 }
 
+static double peak_flops(const tw_problem *p, const tw_target *target) {
+    const bool is_tf32 = operand_type(p) == TW_F32 && p->math != TW_MATH_EXACT && target->architecture >= 80;
+    return is_tf32 ? target->peak_flops[TW_F16] / 2 : target->peak_flops[operand_type(p)];
+}
+
 static double flops_per_s(const tw_problem *p, const tw_target *target) {
     const tw_type type = operand_type(p);
-    if (type == TW_F32 && p->math != TW_MATH_EXACT && target->architecture >= 80)
-        return EFFICIENCY * target->peak_flops[TW_F16] / 2;
     const bool is_fast =
         tw_type_size(type) != 2 || (is_aligned(p, tw_matrix_a(p)) && is_aligned(p, tw_matrix_b(p)) &&
                                     is_aligned(p, tw_matrix_of(p, tw_gemm_form_of(p).d)));
-    return (is_fast ? EFFICIENCY : UNALIGNED_EFFICIENCY) * target->peak_flops[type];
+    return (is_fast ? EFFICIENCY : UNALIGNED_EFFICIENCY) * peak_flops(p, target);
 }
 
 static tw_cost estimate(const tw_problem *p, const tw_target *target) {
@@ -134,6 +137,16 @@ static tw_cost estimate(const tw_problem *p, const tw_target *target) {
     return (tw_cost){ .launch_s = (splits > 1 ? 2 : 1) * TW_CUDA_LAUNCH_S + START_S,
                       .math_s = math_s + unhidden_s,
                       .memory_s = memory_s + unhidden_s };
+}
+
+/* The library is tuned for every card. Where we are not, it gets an estimate that none of ours can beat. */
+static void give_benefit_of_doubt(tw_candidate *candidate, const tw_target *target) {
+    const tw_problem *p = candidate->problem;
+    candidate->cost = (tw_cost){ .launch_s = TW_CUDA_LAUNCH_S,
+                                 .math_s = tw_problem_flops(p) / peak_flops(p, target),
+                                 .memory_s = tw_problem_bytes(p) / target->memory_bytes_per_s };
+    candidate->remark =
+        "our kernels were never measured on this card, so this one is taken to reach the roofline";
 }
 
 /* The choices share one estimate, so the first wins until tuning has measured the others. */
@@ -150,7 +163,10 @@ void tw_cublas_propose(const tw_solver *solver, const tw_problem *p, const tw_ta
     copy_awkward_operands(&candidate, offers);
     if (!takes_sizes(candidate.problem, &form, offers))
         return;
-    candidate.cost = estimate(candidate.problem, target);
+    if (target->architecture == MEASURED_ARCHITECTURE)
+        candidate.cost = estimate(candidate.problem, target);
+    else
+        give_benefit_of_doubt(&candidate, target);
     for (; candidate.knobs[TW_CUBLAS_CHOICE] < TW_CUBLAS_CHOICES; candidate.knobs[TW_CUBLAS_CHOICE]++)
         tw_offer(offers, &candidate);
 }

@@ -150,10 +150,8 @@ void tw_set_gpu_peaks(tw_target *target) {
      */
     static const struct {
         int architecture, f64, f32, f16, int8;
-    } rates[] = { { 75, 4, 128, 1024, 2048 },
-                  { 80, 128, 128, 2048, 4096 },
-                  { 86, 4, 256, 512, 2048 },
-                  { 90, 256, 256, 4096, 8192 } };
+    } rates[] = { { 75, 4, 128, 1024, 2048 },   { 80, 128, 128, 2048, 4096 },   { 86, 4, 256, 512, 2048 },
+                  { 90, 256, 256, 4096, 8192 }, { 100, 128, 256, 8192, 16384 }, { 120, 4, 256, 512, 2048 } };
     int row = TW_COUNT(rates) - 1;
     while (row > 0 && rates[row].architecture > target->architecture)
         row--;
