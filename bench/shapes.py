@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints a workload file for the GPU: random products to fit the cost model on, or a sample of a CSV file's."""
+"""Prints GPU workloads: random products to fit the cost model on, or a sample of a CSV file's."""
 
 from __future__ import annotations
 

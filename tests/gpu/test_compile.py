@@ -19,7 +19,7 @@ PLAIN = {
     "int8": "'x @ w.T' x=u8:32x4096 w=i8:1024x4096",
     "int4": "'unpack_u4(x) @ unpack_i4(w).T' x=u8:4096x512 w=u8:1024x512",
     "4-bit weights": f"'x @ dequant(unpack_i4(q), s).T' x=bf16:1024x4096 {Q} s=bf16:1024x32:const",
-    "few rows, with zeros": f"'x @ dequant(unpack_u4(q), s, z).T' x=f16:1x4096 {Q} s=f16:1024x128:const z=u8:1024x128:const",
+    "zeros": f"'x @ dequant(unpack_u4(q), s, z).T' x=f16:1x4096 {Q} s=f16:1024x128 z=u8:1024x128",
     "8-bit weights on the left": "'dequant(q, s) @ x' q=f8e4m3:1024x4096 s=f32:1024x1 x=bf16:4096x32",
     "stem": "'conv2d(x, w, stride=2, padding=3)' x=f16:8x3x224x224 w=f16:64x3x7x7",
     "conv3d": "'conv3d(x, w, groups=2)' x=i8:1x128x4x6x6 w=i8:256x64x3x3x3",
@@ -34,7 +34,7 @@ FUSED = {
     "number and rows": f"'30 * tanh(a * (x @ w.T) * s / 30)' {X} {W} a=0.5 s=f16:4096x1",
     "f32 and i8 results": f"'h = x @ w.T; f32(gelu(h)), i8(round(h))' {X} {W}",
     "unaligned residual": "'x @ w.T + r' x=f16:4096x512 w=f16:1023x512 r=f16:4096x1023",
-    "few rows of swiglu": "'silu(x @ w.T) * (x @ v.T) + r' x=f16:8x4096 w=f16:1024x4096 v=f16:1024x4096 r=f16:8x1024",
+    "few rows of swiglu": f"'silu(x @ w.T) * (x @ v.T) + r' x=f16:8x512 {W} v=f16:1024x512 r=f16:8x1024",
 }
 TYPES = ["f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "u8", "i32", "i64"]
 EVERY_FUNCTION = (

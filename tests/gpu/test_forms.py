@@ -1,6 +1,7 @@
 """Every way in which cuda.wgmma and cuda.split take their operands, with each candidate forced alone."""
 
 import pytest
+
 from conformance.devices import Cuda
 from conformance.harness import Call, candidates_of, check_each_candidate
 from conformance.tensors import DENSE, TRANSPOSED, Data, Layout, tensor

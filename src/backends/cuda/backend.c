@@ -11,9 +11,10 @@
 #include "backends/cuda/solvers.h"
 #include "jit/cache.h"
 
-/* An H100 SXM, a T4, an A100, an RTX 3090, an RTX 4090, a B200 and an RTX 5090. */
+/* An H100 SXM, an H200, a T4, an A100, an RTX 3090, an RTX 4090, a B200 and an RTX 5090. */
 static const tw_target targets[] = {
     { "sm_90", TW_CUDA, 132, 16, 1.98e9, 3.35e12, 232448, 50 << 20, .architecture = 90 },
+    { "h200", TW_CUDA, 132, 16, 1.98e9, 4.8e12, 232448, 60 << 20, .architecture = 90 },
     { "sm_75", TW_CUDA, 40, 16, 1.59e9, 0.32e12, 65536, 4 << 20, .architecture = 75 },
     { "sm_80", TW_CUDA, 108, 16, 1.41e9, 2.04e12, 166912, 40 << 20, .architecture = 80 },
     { "sm_86", TW_CUDA, 82, 16, 1.70e9, 0.94e12, 101376, 6 << 20, .architecture = 86 },
@@ -74,6 +75,6 @@ static const tw_solver *const solvers[] = {
 };
 
 const tw_backend tw_cuda_backend = {
-    "cuda",      TW_CUDA,  solvers,  "sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120",
+    "cuda",      TW_CUDA,  solvers,  "sm_75, sm_80, sm_86, sm_89, sm_90, sm_100, sm_120, h200",
     tw_open_gpu, describe, diagnose,
 };

@@ -23,12 +23,13 @@ INLINE four_floats four_lanes_of(floats x, int first) {
 
 INLINE floats lanes_or(floats x, int count, float otherwise) {
     ints index;
-    FOR_EACH_VECTOR(LANES) index[i] = (int32_t)i;
+    FOR_EACH_VECTOR (LANES)
+        index[i] = (int32_t)i;
     return count == LANES ? x : choose(index < count, x, splat(otherwise));
 }
 
 INLINE void store_vectors(float *to, const floats *x, int vectors, int count) {
-    FOR_EACH_VECTOR(vectors) {
+    FOR_EACH_VECTOR (vectors) {
         if (count == LANES)
             store(to + i * LANES, x[i]);
         else
@@ -40,7 +41,7 @@ INLINE void store_vectors(float *to, const floats *x, int vectors, int count) {
 INLINE void store_past_caches(float *to, const floats *x, int vectors, int count) {
 #ifdef __SSE2__
     if (count == LANES && (uintptr_t)to % sizeof(four_floats) == 0) {
-        FOR_EACH_VECTOR(vectors) {
+        FOR_EACH_VECTOR (vectors) {
             UNROLL
             for (int first = 0; first < LANES; first += 4)
                 _mm_stream_ps(to + i * LANES + first, four_lanes_of(x[i], first));
@@ -54,24 +55,26 @@ INLINE void store_past_caches(float *to, const floats *x, int vectors, int count
 /* Pairwise, so that few steps wait for each other. */
 INLINE void fold_vectors(running_total *r, floats *x, int vectors, int count, bool sums) {
     x[0] = lanes_or(x[0], count, sums ? 0 : -INFINITY);
-    FOR_EACH_VECTOR(vectors) r->nans |= sums ? splat_int(0) : is_nan(x[i]);
+    FOR_EACH_VECTOR (vectors)
+        r->nans |= sums ? splat_int(0) : is_nan(x[i]);
     UNROLL
     for (int level = 1; level <= 3; level++) {
         const int half = vectors >> level;
-        FOR_EACH_VECTOR(half) x[i] = sums ? x[i] + x[i + half] : greater(x[i], x[i + half]);
+        FOR_EACH_VECTOR (half)
+            x[i] = sums ? x[i] + x[i + half] : greater(x[i], x[i + half]);
     }
     r->total = sums ? r->total + x[0] : greater(r->total, x[0]);
 }
 
 #define ARITHMETIC_LINK(op, meaning)                                                     \
     case op:                                                                             \
-        FOR_EACH_VECTOR(vectors) {                                                       \
+        FOR_EACH_VECTOR (vectors) {                                                      \
             const floats y = load_lanes((char *)(at + i * LANES), sizeof(float), count); \
             x[i] = (meaning);                                                            \
         }                                                                                \
         break;                                                                           \
     case (op) + TW_LINK_BY_ROW:                                                          \
-        FOR_EACH_VECTOR(vectors) {                                                       \
+        FOR_EACH_VECTOR (vectors) {                                                      \
             const floats y = splat(*starts[link]);                                       \
             x[i] = (meaning);                                                            \
         }                                                                                \
@@ -89,7 +92,10 @@ INLINE void run_links(const tw_link *links, int link_count, float *const *starts
             ARITHMETIC_LINK(TW_LINK_SUB, x[i] - y);
             ARITHMETIC_LINK(TW_LINK_MUL, x[i] * y);
             ARITHMETIC_LINK(TW_LINK_DIV, x[i] / y);
-        case TW_LINK_SQUARE: FOR_EACH_VECTOR(vectors) x[i] *= x[i]; break;
+        case TW_LINK_SQUARE:
+            FOR_EACH_VECTOR (vectors)
+                x[i] *= x[i];
+            break;
         case TW_LINK_EXP:
             exponentials(x, vectors < 4 ? vectors : 4);
             if (vectors > 4)
@@ -114,7 +120,7 @@ INLINE float sum_of_lanes(floats x) {
 
 INLINE float amax_of_lanes(running_total r, float so_far) {
     int32_t any_nan = isnan(so_far);
-    FOR_EACH_VECTOR(LANES) {
+    FOR_EACH_VECTOR (LANES) {
         so_far = so_far > r.total[i] ? so_far : r.total[i];
         any_nan |= r.nans[i];
     }

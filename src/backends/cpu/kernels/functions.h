@@ -42,7 +42,7 @@ INLINE void exponentials(floats *x, int count) {
     };
     const float rounder = ROUNDER + 2 * EXPONENT_BIAS; /* each half of n then has its bias */
     floats shifted[4], r[4];
-    FOR_EACH_VECTOR(count) {
+    FOR_EACH_VECTOR (count) {
         const floats clamped = lesser(splat(89), greater(splat(-104), x[i]));
         shifted[i] = multiply_add(clamped, splat(LOG2_E), splat(rounder));
         const floats whole = shifted[i] - rounder;
@@ -51,9 +51,10 @@ INLINE void exponentials(floats *x, int count) {
     }
     UNROLL
     for (int term = TW_COUNT(series) - 2; term >= 0; term--) {
-        FOR_EACH_VECTOR(count) x[i] = multiply_add(x[i], r[i], splat(series[term]));
+        FOR_EACH_VECTOR (count)
+            x[i] = multiply_add(x[i], r[i], splat(series[term]));
     }
-    FOR_EACH_VECTOR(count) {
+    FOR_EACH_VECTOR (count) {
         const words n = (words)shifted[i], half = n >> 1;
         x[i] = x[i] * (floats)(half << FRACTION_BITS) * (floats)((n - half) << FRACTION_BITS);
     }
