@@ -56,7 +56,7 @@ class Call:
         self.expected = list(map(model.stored, results, self.dtypes))
 
     def compile(self, solver="own", **options):
-        return tw.compile(self.text, constants=self.constants, solver=solver, math=self.math, **options)
+        return tw.compile(self.text, constants=self.constants, solver=solver, **{"math": self.math} | options)
 
     def fresh_outputs(self):
         pairs = zip(self.dtypes, self.expected, strict=True)
