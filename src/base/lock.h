@@ -8,6 +8,7 @@ typedef enum {
     TW_LOCK_CONSTANTS, /* work on constants, done once */
     TW_LOCK_PROFILE,   /* the profiler's records */
     TW_LOCK_BINARIES,  /* compiled kernels */
+    TW_LOCK_CUDNN,     /* its handles, which hold a stream */
     TW_LOCK_DEVICES,   /* opening devices and libraries */
     TW_LOCK_LAUNCHES,  /* an OpenCL kernel's arguments, until it is queued */
     TW_LOCK_BUFFERS,   /* the addresses of OpenCL's buffers */

@@ -83,7 +83,8 @@ bool tw_fold_window(tw_problem *p, tw_tensor_info *tensors, const tw_shape *shap
         if (!fold(shape, window.groups, tensors[t].strides, &layouts[t]))
             return false;
     tw_operand *a = &p->products[0].a;
-    const bool is_matrix = fold_as_matrix(&window, shape, &layouts[a->tensor]);
+    /* Being a matrix depends on strides, and brings other solvers, with other orders of summation. */
+    const bool is_matrix = !p->invariant && fold_as_matrix(&window, shape, &layouts[a->tensor]);
     layouts[a->tensor].strides[GROUPS] = window.groups > 1 ? window.channels * a->depth_stride : 0;
     a->depth_stride = window.channels > 1 ? a->depth_stride : 0;
     if (!is_matrix) {

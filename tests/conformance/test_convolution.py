@@ -1,4 +1,4 @@
-"""Convolutions, which only the CPU has solvers for."""
+"""Convolutions: their geometries, epilogues, quantised operands and memory formats."""
 
 import math
 import random
@@ -9,16 +9,34 @@ import pytest
 
 import tilewright as tw
 
+from .conftest import CPU, CUDA, fixture_for
 from .devices import Cpu
 from .harness import Call, check_each_candidate
 from .tensors import CHANNELS_LAST, DENSE, Data, Layout
 
 MOST_TERMS = 1_500_000  # in a random geometry: the reference is slow
 
+device = fixture_for(CPU, CUDA)
 
-@pytest.fixture
-def device():
-    return Cpu()
+
+def check_solvers(call):
+    """On a GPU each candidate is a kernel to compile, so only the chosen one and the general one run."""
+    if call.device.name == "cpu":
+        check_each_candidate(call)
+    else:
+        call.run(call.compile())
+        call.run(call.compile(solver="direct,own"))
+
+
+def examples(device, count):
+    return range(count if device.name == "cpu" else min(count, 4))
+
+
+def cut_of(call):
+    """The kernels, without those that only prepare an operand."""
+    kernels = call.kernels(solver="reference" if call.device.name == "cpu" else "direct,general")
+    first = next(index for index, kernel in enumerate(kernels) if kernel["products"])
+    return kernels[first:]
 
 
 @dataclass(frozen=True)
@@ -89,10 +107,10 @@ TYPES = [("f32", "f32")] * 4 + [("bf16",) * 2, ("f16",) * 2, ("f64",) * 2, ("i8"
 
 @pytest.mark.parametrize("shard", range(len(TYPES)))
 def test_random_geometries(device, shard):
-    for example in range(25):
+    for example in examples(device, 25):
         _, _, call = random_call(device, 1000 * example + shard, TYPES[shard])
         assert not call.expected[0].is_spread().any()
-        check_each_candidate(call)
+        check_solvers(call)
 
 
 @pytest.mark.heavy
@@ -100,7 +118,7 @@ def test_random_geometries(device, shard):
 def test_random_geometries_agree_with_pytorch(device, shard):
     import torch
 
-    for example in range(60):
+    for example in examples(device, 60):
         geometry, inputs, call = random_call(device, 1000 * example + 100 + shard, TYPES[0])
         x, w = (torch.from_numpy(inputs[name].values) for name in "xw")
         pads = []
@@ -123,7 +141,7 @@ def test_random_geometries_agree_with_pytorch(device, shard):
         padded = torch.nn.functional.pad(x, pads)
         expected = convolve(padded, w, None, geometry.stride, 0, geometry.dilation, geometry.groups)
         assert np.array_equal(call.expected[0].low, expected.numpy())
-        check_each_candidate(call)
+        check_solvers(call)
 
 
 LAYERS = {
@@ -158,15 +176,15 @@ def layer(device, data, geometry, text, layout, dtype="f32", exact=True, **arran
 def test_epilogues_are_fused(device, data, name, layout):
     for text in EPILOGUES:
         call = layer(device, data, LAYERS[name], text, layout)
-        check_each_candidate(call)
-        assert len(call.kernels(solver="reference")) == 1
-    check_each_candidate(layer(device, data, LAYERS[name], "{} + r", layout, overwrites=["r"]))
+        check_solvers(call)
+        assert len(cut_of(call)) == 1
+    check_solvers(layer(device, data, LAYERS[name], "{} + r", layout, overwrites=["r"]))
 
 
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
 @pytest.mark.parametrize("name", LAYERS)
 def test_random_floats(device, data, name, dtype):
-    check_each_candidate(layer(device, data, LAYERS[name], EPILOGUES[0], CHANNELS_LAST, dtype, exact=False))
+    check_solvers(layer(device, data, LAYERS[name], EPILOGUES[0], CHANNELS_LAST, dtype, exact=False))
 
 
 @pytest.mark.parametrize("name", ["3x3", "1x1"])
@@ -175,8 +193,8 @@ def test_random_floats(device, data, name, dtype):
 )
 def test_strides_that_do_not_fold_take_a_second_kernel(device, data, name, text, out_layout):
     call = layer(device, data, LAYERS[name], text, DENSE, out_layout=out_layout)
-    check_each_candidate(call)
-    assert [kernel["products"] for kernel in call.kernels(solver="reference")] == [1, 0]
+    check_solvers(call)
+    assert [kernel["products"] for kernel in cut_of(call)] == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -191,8 +209,8 @@ def test_strides_that_do_not_fold_take_a_second_kernel(device, data, name, text,
         ("1x1", DENSE, "w @ x", (2, 40, 42, 70)),
     ],
 )
-def test_the_problem(device, data, name, layout, formula, sizes):
-    (kernel,) = layer(device, data, LAYERS[name], "{}", layout).kernels(solver="reference")
+def test_the_problem(data, name, layout, formula, sizes):
+    (kernel,) = layer(Cpu(), data, LAYERS[name], "{}", layout).kernels(solver="reference")
     assert kernel["formula"] == f"out = {formula}"
     assert tuple(kernel[size] for size in ("batch", "m", "n", "k")) == sizes
 
@@ -228,9 +246,10 @@ def test_quantised_operands(device, data, x, w, in_place, taps):
         inputs = {name: data.integers(*shapes[name]).laid_out(layout) for name in names}
         call = Call(device, text, inputs, constants=constants, out_layout=layout)
         assert not call.expected[0].is_spread().any()
-        check_each_candidate(call)
-        call.run(call.compile(solver="reference"))
-        assert ("dequant" in call.kernels(solver="reference")[-1]["formula"]) == in_place
+        check_solvers(call)
+        if device.name == "cpu":
+            call.run(call.compile(solver="reference"))
+            assert ("dequant" in call.kernels(solver="reference")[-1]["formula"]) == in_place
 
 
 @pytest.mark.parametrize(
@@ -282,4 +301,4 @@ def test_values_between_convolutions_stay_channels_last(device, data):
     }
     call = Call(device, "conv2d(relu(conv2d(x, w, padding=1)), w)", inputs, out_layout=CHANNELS_LAST)
     call.run(call.compile())
-    assert [kernel["m"] for kernel in call.kernels(solver="reference")] == [2 * 5 * 6, 2 * 3 * 4]
+    assert [kernel["m"] for kernel in cut_of(call) if kernel["products"]] == [2 * 5 * 6, 2 * 3 * 4]

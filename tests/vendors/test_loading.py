@@ -1,4 +1,4 @@
-"""Finding the libraries, doing without them, and our declarations against NVIDIA's header."""
+"""Finding the libraries, doing without them, and our declarations against NVIDIA's headers."""
 
 import os
 import subprocess
@@ -25,7 +25,13 @@ void DGEMM(int order, int ta, int tb, INT m, INT n, INT k, double alpha, const d
 }
 """
 
-DECLARATIONS = """
+MACROS = """
+#define FUNCTION(name, ...) \\
+    _Static_assert(__builtin_types_compatible_p(__typeof__(name), unsigned(__VA_ARGS__)), #name);
+#define CONSTANT(name, value) _Static_assert(name == value, #name);
+"""
+
+CUBLAS_CHECKS = """
 #include <cublasLt.h>
 #include "backends/cuda/cublaslt.h"
 
@@ -42,11 +48,16 @@ _Static_assert(offsetof(cublasLtMatmulHeuristicResult_t, algo) == 0, "algo");
 #define tw_lt_preference cublasLtMatmulPreferenceOpaque_t
 #define tw_lt_algorithm cublasLtMatmulAlgo_t
 #define tw_lt_suggestion cublasLtMatmulHeuristicResult_t
-#define FUNCTION(name, ...) \\
-    _Static_assert(__builtin_types_compatible_p(__typeof__(name), unsigned(__VA_ARGS__)), #name);
-#define CONSTANT(name, value) _Static_assert(name == value, #name);
 TW_CUBLAS_FUNCTIONS(FUNCTION)
 TW_CUBLAS_CONSTANTS(CONSTANT)
+"""
+
+CUDNN_CHECKS = """
+#include <cudnn_graph.h>
+#include "backends/cuda/cudnn_library.h"
+
+TW_CUDNN_FUNCTIONS(FUNCTION)
+TW_CUDNN_CONSTANTS(CONSTANT)
 """
 
 
@@ -93,18 +104,30 @@ def test_a_blas_is_found_in_the_active_environment(tilewright, monkeypatch):
     assert "libblas.so.3" not in tilewright("doctor")
 
 
-def test_doctor_says_how_to_get_cublas(tilewright, monkeypatch, tmp_path):
-    monkeypatch.setenv("TILEWRIGHT_CUBLAS_DIR", str(tmp_path))
-    assert "pip install nvidia-cublas" in tilewright("doctor")
+@pytest.mark.parametrize("library", ["cublas", "cudnn"])
+def test_doctor_says_how_to_get_it(tilewright, monkeypatch, tmp_path, library):
+    monkeypatch.setenv(f"TILEWRIGHT_{library.upper()}_DIR", str(tmp_path))
+    assert f"pip install nvidia-{library}" in tilewright("doctor")
 
 
 @pytest.mark.heavy
-def test_cublas_declarations_agree_with_its_header():
+def test_cudnn_is_found_in_the_active_environment(tilewright, monkeypatch):
+    monkeypatch.setenv("VIRTUAL_ENV", sysconfig.get_path("data"))
+    assert f"{sysconfig.get_path('purelib')}/nvidia/cudnn/lib" in tilewright("doctor")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("checks", "function"),
+    [(CUBLAS_CHECKS, "cublasLtCreate"), (CUDNN_CHECKS, "cudnnCreate")],
+    ids=["cublas", "cudnn"],
+)
+def test_declarations_agree_with_the_header(checks, function):
     wheels = Path(sysconfig.get_path("purelib")) / "nvidia"  # they come with PyTorch
     folders = [ROOT / "include", ROOT / "src", *wheels.glob("*/include")]
     folders += [os.environ["TILEWRIGHT_CUDA_INCLUDE_DIR"]]
     command = ["cc", "-fsyntax-only", *(f"-I{folder}" for folder in folders), "-xc", "-"]
-    done = subprocess.run(command, input=DECLARATIONS, capture_output=True, text=True)
+    done = subprocess.run(command, input=MACROS + checks, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    wrong = DECLARATIONS + "FUNCTION(cublasLtCreate, int *)"
-    assert "cublasLtCreate" in subprocess.run(command, input=wrong, capture_output=True, text=True).stderr
+    wrong = MACROS + checks + f"FUNCTION({function}, int *)"
+    assert function in subprocess.run(command, input=wrong, capture_output=True, text=True).stderr

@@ -14,7 +14,7 @@ from ._printer import Input, Printed
 from ._products import Declined, Product
 from ._region import Fit
 
-OTHER_LIBRARIES = ("cpu.blas", "cuda.cublas")
+OTHER_LIBRARIES = ("cpu.blas", "cuda.cublas", "cuda.cudnn")
 CONVOLUTION_DISCOUNT = 20  # PyTorch's convolutions cost far more to call than its products, so we win sooner
 
 

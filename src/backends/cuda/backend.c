@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "backends/cuda/cublaslt.h"
+#include "backends/cuda/cudnn_library.h"
 #include "backends/cuda/cute.h"
 #include "backends/cuda/device.h"
 #include "backends/cuda/driver.h"
@@ -62,6 +63,10 @@ static void diagnose(tw_text *report) {
                        tw_cublas.folder);
     else
         tw_text_printf(report, "  %s\n", tw_last_error());
+    if (tw_load_cudnn() == TW_OK)
+        tw_text_printf(report, "  cuDNN: %d.%d, in %s\n", tw_cudnn.major, tw_cudnn.minor, tw_cudnn.folder);
+    else
+        tw_text_printf(report, "  %s\n", tw_last_error());
     tw_diagnose_cute(report);
     tw_text_put(report, "  kernel cache: ");
     const size_t before = report->length;
@@ -70,8 +75,11 @@ static void diagnose(tw_text *report) {
 }
 
 static const tw_solver *const solvers[] = {
-    &tw_cuda_wgmma_solver,  &tw_cuda_mma_solver,  &tw_cuda_general_solver, &tw_cuda_elementwise_solver,
-    &tw_cuda_cublas_solver, &tw_cuda_cute_solver, &tw_cuda_split_solver,   NULL,
+    &tw_cuda_wgmma_solver,   &tw_cuda_mma_solver,
+    &tw_cuda_general_solver, &tw_cuda_elementwise_solver,
+    &tw_cuda_cublas_solver,  &tw_cuda_cute_solver,
+    &tw_cuda_split_solver,   &tw_cuda_direct_solver,
+    &tw_cuda_cudnn_solver,   NULL,
 };
 
 const tw_backend tw_cuda_backend = {

@@ -3,7 +3,7 @@
 #pragma once
 #include "backends/cuda/binary.h"
 
-enum { TW_MAX_OWN_PARAMETER_BYTES = 256 };
+enum { TW_MAX_OWN_PARAMETER_BYTES = 320 };
 
 typedef struct {
     const char *name;

@@ -9,6 +9,14 @@ template <class T> INLINE T tw_mul(T a, T b) { return (T)((u64)a * (u64)b); }
 template <class T> INLINE T tw_neg(T a) { return tw_sub((T)0, a); }
 template <class T> INLINE T tw_abs(T a) { return a < 0 ? tw_neg(a) : a; }
 
+/* One term of a product. */
+template <class T> INLINE T multiply_add(T a, T b, T sum) {
+    if constexpr (same<T, f32> || same<T, f64>)
+        return fma(a, b, sum);
+    else
+        return tw_add(sum, tw_mul(a, b));
+}
+
 template <class T> INLINE T tw_pow(T base, T exponent) {
     if (exponent < 0 && base != 1 && base != -1)
         return 0;

@@ -41,13 +41,6 @@ template <class T> struct operand {
     }
 };
 
-template <class T> INLINE T multiply_add(T a, T b, T sum) {
-    if constexpr (same<T, f32> || same<T, f64>)
-        return fma(a, b, sum);
-    else
-        return tw_add(sum, tw_mul(a, b));
-}
-
 INLINE void accumulate(const panel &a, const panel &b, int row, int column, sum_type (&sums)[WIDTH][WIDTH]) {
     UNROLLED_FOR (int k = 0; k < DEPTH; k++) {
         const auto left = *(const packet<sum_type, WIDTH> *)&a.at[k][row];

@@ -1,0 +1,39 @@
+/* A convolution as a network's layer: by image, pixel and output channel, whatever its groups. */
+#pragma once
+#include "solver/solver.h"
+
+enum { TW_IMAGES, TW_PIXELS, TW_CHANNELS, TW_LAYER_RANK };
+enum { TW_Z, TW_Y, TW_X }; /* the window's axes */
+
+/* `view` is the problem with those three axes. Its input has no stride along the pixels, and along the
+ * channels it has that of a group. It points into the layer, so a layer cannot be copied. */
+typedef struct {
+    tw_problem view;
+    tw_tensor_info tensors[TW_MAX_TENSORS];
+    const tw_tensor_info *input, *filter;
+    int64_t filters;        /* of one group */
+    int64_t channel_stride; /* the input's, within a group or from one to the next */
+} tw_layer;
+
+/* Objects unless the problem is a convolution of operands as they are stored. */
+bool tw_require_convolution(const tw_problem *p, tw_offers *offers);
+void tw_view_as_layer(const tw_problem *p, tw_layer *layer);
+
+/* The axes of an input, a filter or a result, in PyTorch's order. */
+enum { TW_OUTER_AXIS, TW_CHANNEL_AXIS, TW_FIRST_SPATIAL_AXIS, TW_OPERAND_RANK = 2 + TW_WINDOW_AXES };
+typedef struct {
+    int64_t sizes[TW_OPERAND_RANK], strides[TW_OPERAND_RANK];
+} tw_operand_layout;
+
+tw_operand_layout tw_input_layout(const tw_layer *layer);
+tw_operand_layout tw_filter_layout(const tw_layer *layer);
+/* Of a tensor of the epilogue. */
+tw_operand_layout tw_output_layout(const tw_layer *layer, int tensor);
+
+/* An order lists the axes from the outermost in memory. Even an axis of one element gets a stride. */
+tw_operand_layout tw_dense_layout(tw_operand_layout layout, const int *order);
+bool tw_is_dense_in(tw_operand_layout layout, const int *order);
+const int *tw_order_of_format(bool is_channels_last);
+
+/* Rewrites the candidate to read a dense copy of its filter, which a child makes. */
+void tw_copy_filter(tw_candidate *candidate, tw_type type, const int *order, tw_offers *offers);

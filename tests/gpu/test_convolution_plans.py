@@ -1,0 +1,101 @@
+"""cuda.direct and cuda.cudnn without a GPU: what is chosen, what is objected to, and what compiles."""
+
+import shlex
+
+import pytest
+
+from .test_compile import assert_compiles_well
+
+
+def layer(dtype, channels, in_group, taps, *, stride=1, form=":nhwc", images=32, size=56, epilogue="{}"):
+    product = f"conv2d(x, w, stride={stride}, padding={taps // 2}, groups={channels // in_group})"
+    return [
+        epilogue.format(product),
+        f"x={dtype}:{images}x{channels}x{size}x{size}{form}",
+        f"w={dtype}:{channels}x{in_group}x{taps}x{taps}:const{form}",
+    ]
+
+
+def product_of(tilewright, arguments, target="sm_90"):
+    kernels = tilewright.json("explain", *arguments, f"--target={target}")["kernels"]
+    (kernel,) = (kernel for kernel in kernels if kernel["products"])
+    return kernel
+
+
+PLAIN = {
+    "depthwise": layer("f16", 144, 1, 3),
+    "7x7": layer("bf16", 96, 1, 7),
+    "strided int8": layer("i8", 96, 1, 3, stride=2),
+    "channels first": layer("f32", 144, 1, 5, form=""),
+    "groups": layer("f16", 128, 4, 3),
+    "dense": layer("f32", 64, 64, 3),
+    "a long line": shlex.split("'conv1d(x, w)' x=f8e4m3:2x3x900 w=f8e5m2:4x3x100"),
+    "a huge volume": shlex.split("'conv3d(x, w)' x=f64:1x2x2000x2000x2000 w=f64:1x2x3x3x3"),
+}
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("name", PLAIN)
+def test_direct_compiles_without_spills(tilewright, name, target):
+    assert_compiles_well(tilewright, PLAIN[name], "direct", 0, target)
+
+
+@pytest.mark.parametrize("solver", ["direct", "cudnn"])
+def test_an_epilogue_compiles(tilewright, solver):
+    arguments = layer("f16", 16, 1, 3, form="", epilogue="silu(a * {} + b[:, None, None]) + r")
+    assert_compiles_well(tilewright, [*arguments, "a=0.5", "b=f16:16", "r=f16:32x16x56x56"], solver, 0)
+
+
+@pytest.mark.parametrize("form", [":nhwc", ""])
+def test_sizes_of_batch_and_image_are_not_in_the_source(tilewright, form):
+    def source(images, size):
+        arguments = layer("f16", 48, 1, 3, form=form, images=images, size=size, epilogue="relu({})")
+        return tilewright("emit", *arguments, "--target=sm_90", "--solver=direct")
+
+    assert source(1, 7) == source(32, 56) == source(5, 301)
+
+
+def test_indices_are_long_only_where_they_must_be(tilewright):
+    for images, size, bits in [(1, 56, 32), (4000, 224, 32), (1, 20000, 64)]:
+        arguments = layer("f16", 16, 1, 3, images=images, size=size)
+        assert f"#define INDEX i{bits}\n" in tilewright(
+            "emit", *arguments, "--target=sm_90", "--solver=direct"
+        )
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_80", "sm_90"])
+@pytest.mark.parametrize("form", [":nhwc", ""])
+def test_auto_keeps_depthwise_layers(tilewright, target, form):
+    assert product_of(tilewright, layer("f16", 144, 1, 3, form=form), target)["solver"] == "cuda.direct"
+
+
+def test_dense_layers_go_to_tensor_cores(tilewright):
+    assert product_of(tilewright, layer("f16", 128, 128, 3), "sm_90")["solver"] == "cuda.wgmma"
+    assert product_of(tilewright, layer("f16", 128, 128, 3), "sm_75")["solver"] == "cuda.cudnn"
+
+
+@pytest.mark.parametrize("taps", [1, 3])
+def test_invariance_leaves_one_order_of_summation(tilewright, taps):
+    (candidate,) = product_of(tilewright, [*layer("f16", 64, 64, taps), "--invariant"])["candidates"]
+    assert (candidate["solver"], candidate["knobs"]["channels"]) == ("cuda.direct", 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "objection"),
+    [
+        ("'conv2d(x, w)' x=i8:1x8x9x9 w=i8:8x8x3x3", "and not i8"),
+        ("'f32(conv2d(x, w))' x=f16:1x8x9x9 w=f16:8x8x3x3", "rounds its product to f16"),
+        ("'bf16(conv2d(x, w))' x=f16:1x8x9x9 w=f16:8x8x3x3", "rounds its product to f16"),
+        ("'conv2d(x[..., 1:], w)' x=f16:1x8x9x9 w=f16:8x8x3x3", "dense input"),
+        ("'conv2d(x, w)' x=f16:1x8x20000x20000 w=f16:8x8x3x3", "2^31"),
+        ("'x @ w' x=f16:8x8 w=f16:8x8", "only convolutions"),
+    ],
+)
+def test_what_cudnn_objects_to(tilewright, line, objection):
+    assert objection in product_of(tilewright, shlex.split(line))["objections"]["cuda.cudnn"]
+
+
+def test_a_dequantised_filter_is_written_out_once(tilewright):
+    line = "'conv2d(x, dequant(q, s), groups=8)' x=f16:1x8x9x9 q=i8:8x1x3x3:const s=f16:8x1x1x1:const"
+    kernels = tilewright.json("explain", *shlex.split(line), "--target=sm_80", "--solver=own")["kernels"]
+    assert [kernel["solver"] for kernel in kernels if not kernel["once"]] == ["cuda.direct"]
