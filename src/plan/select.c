@@ -73,11 +73,12 @@ static void pick_best(tw_choice *choice, const tw_filter *wanted, int piece) {
 }
 
 /* The solver list does not bind a child, and a child has no children. */
-static tw_status solve_child(const selector *s, const tw_child *child, const tw_choice **result) {
+static tw_status solve_child(const selector *s, const tw_child *child, bool parent_runs_once,
+                             const tw_choice **result) {
     const tw_filter *filter = &s->program->filter;
     tw_choice *choice;
     TW_TRY(TW_NEW(s->arena, choice, 1));
-    *choice = (tw_choice){ child->problem, .once = reads_only_constants(child->problem) };
+    *choice = (tw_choice){ child->problem, .once = parent_runs_once || reads_only_constants(child->problem) };
     for (int i = 0; i < (child->solver ? 1 : filter->solver_count); i++) {
         const tw_solver *solver = child->solver ? child->solver : &filter->solvers[i];
         const tw_offers *offers;
@@ -103,7 +104,7 @@ static tw_status solve_children(const selector *s, const tw_choice *choice, tw_o
         if (previous && previous->children[i] && previous->children[i]->problem == child->problem)
             option->children[i] = previous->children[i];
         else
-            TW_TRY(solve_child(s, child, &option->children[i]));
+            TW_TRY(solve_child(s, child, choice->once, &option->children[i]));
         *solved = option->children[i]->best != NULL;
         if (*solved && !option->children[i]->once)
             option->seconds += option->children[i]->best->seconds;
@@ -164,6 +165,7 @@ static tw_digest identity_of(const tw_cut *cut, const tw_choice *child) {
     tw_digest digest = { 0 };
     tw_digest_add_string(&digest, child->best->solver->name);
     tw_digest_add(&digest, p->extents, (size_t)p->rank * sizeof(int64_t));
+    tw_digest_add_integer(&digest, p->depth);
     tw_digest_add_epilogue(&digest, p);
     for (const tw_tensor_info *t = p->tensors; t < p->tensors + p->tensor_count; t++) {
         tw_digest_add(&digest, &cut->buffers[t->buffer].identity, sizeof(tw_digest));

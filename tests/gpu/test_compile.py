@@ -124,6 +124,16 @@ def test_a_long_sum_is_split_and_its_parts_are_added(tilewright, dtype):
     assert_compiles_well(tilewright, arguments, "split", 128)
 
 
+def test_a_nearly_empty_last_wave_is_peeled(tilewright):
+    def solvers(rows):
+        plan = tilewright.json(
+            "explain", "x @ w", f"x=f16:{rows}x4096", "w=f16:4096x4096", "--target=sm_90", "--solver=own"
+        )
+        return [kernel["solver"] for kernel in plan["kernels"]]
+
+    assert (solvers(1024), solvers(1025)) == (["cuda.wgmma"], ["cuda.wgmma", "cuda.peel"])
+
+
 def test_only_the_operand_that_needs_it_is_realigned(tilewright):
     plan = tilewright.json(
         "explain", "x @ w", "x=f16:4096x4095", "w=f16:4095x4096", "--target=sm_90", "--solver=own"

@@ -217,3 +217,22 @@ def test_too_little_memory_is_an_error_that_leaves_the_stream_usable(torch, inte
     with pytest.raises(MemoryError, match="memory"):
         tw.compile("x @ (w + y).T", {"w": huge, "y": x[0, :1].expand(2**18).contiguous()})(huge[:1])
     assert torch.equal(tw.compile("x @ x", solver="own")(x), x @ x)
+
+
+@pytest.mark.parametrize(("m", "n"), [(1025, 4096), (1100, 4096), (1024, 4231)])
+def test_lines_past_the_last_whole_wave_are_peeled(torch, integers, m, n):
+    x, w, b, r = integers(m, 1027), integers(n, 1027), integers(n), integers(m, n)
+    want, text = (x.float() @ w.float().T + b + r).half(), "x @ w.T + b + r"
+    for candidate in tw.compile(text, solver="peel").explain_json(x, w, b, r)["kernels"][-1]["candidates"][
+        :6
+    ]:
+        in_place = r.clone()
+        assert torch.equal(tw.compile(text, solver=candidate["name"])(x, w, b, in_place, out=in_place), want)
+
+
+@pytest.mark.parametrize(("solver", "m", "n", "k"), [("split", 40, 24, 9001), ("peel", 1025, 4096, 1024)])
+def test_a_product_of_constants_runs_its_children_once(torch, integers, solver, m, n, k):
+    a, b, x = integers(m, k), integers(k, n), integers(m, n)
+    program = tw.compile("x + f32(a @ b)", {"a": a, "b": b}, solver=solver)
+    assert torch.equal(program(x), x + a.float() @ b.float())
+    assert solvers_of(program, x) == ["cuda.elementwise"]

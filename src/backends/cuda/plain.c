@@ -14,6 +14,7 @@ enum { THREADS = 256, GENERAL_TILE = 64, GENERAL_WIDTH = 4, LANES_PER_CORE = 128
 /* The share of a core's lanes that do useful multiplications: the rest of its time goes to loads. */
 #define GENERAL_EFFICIENCY 0.35
 #define GENERAL_STEP_LATENCY_S 4e-8 /* for each step of k, however little there is to do */
+#define GENERAL_TILE_LATENCY_S 2e-6
 
 static int64_t tile_count(const tw_problem *p) {
     return tw_batches(p) * tw_ceil_div(tw_rows(p), GENERAL_TILE) * tw_ceil_div(tw_columns(p), GENERAL_TILE);
@@ -39,7 +40,8 @@ static void propose_general(const tw_solver *solver, const tw_problem *p, const 
     tw_cost cost = tw_elementwise_cost(p, target);
     cost.epilogue_s = cost.math_s;
     cost.math_s = terms * p->product_count / (GENERAL_EFFICIENCY * lanes * target->clock_hz) +
-                  (double)p->depth * GENERAL_STEP_LATENCY_S;
+                  (double)p->depth * GENERAL_STEP_LATENCY_S +
+                  (double)tw_ceil_div(tile_count(p), target->cores) * GENERAL_TILE_LATENCY_S;
     tw_candidate candidate = { p, { [WIDTH] = GENERAL_WIDTH, [TILE] = GENERAL_TILE }, .cost = cost };
     tw_count_waves(&candidate, GENERAL_TILE, GENERAL_TILE, target->cores);
     tw_offer(offers, &candidate);

@@ -18,8 +18,8 @@ typedef struct {
     tw_map_list maps;
 } wgmma_kernel;
 
-static tw_status compile(const tw_candidate *candidate, const tw_target *target, const char *source,
-                         const tw_binary **binary) {
+tw_status tw_wgmma_compile(const tw_candidate *candidate, const tw_target *target, const char *source,
+                           const tw_binary **binary) {
     TW_TRY(tw_cuda_compile(candidate, target, source, binary));
     const bool is_plain = candidate->problem->node_count == 2; /* a product and a store */
     if (tw_lost_pipelining(*binary))
@@ -92,8 +92,8 @@ static tw_status set_up(wgmma_kernel *self, const tw_wgmma_design *d, const tw_b
     return add_maps(&self->maps, d);
 }
 
-static tw_status bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
-                      tw_device *device, tw_kernel **kernel) {
+tw_status tw_wgmma_bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
+                        tw_device *device, tw_kernel **kernel) {
     const tw_wgmma_design d = tw_wgmma_design_of(candidate, target);
     wgmma_kernel *self = calloc(1, sizeof *self);
     if (!self)
@@ -111,10 +111,9 @@ const tw_solver tw_cuda_wgmma_solver = {
     .name = "cuda.wgmma",
     .file = "src/backends/cuda/wgmma_propose.c",
     .device = TW_CUDA,
-    .knob_names = { "tile_m", "tile_n", "pingpong", "cluster", "swap", "split", "slices", "residents",
-                    "stages" },
+    .knob_names = { TW_WGMMA_KNOB_NAMES },
     .propose = tw_wgmma_propose,
     .render = tw_wgmma_render,
-    .compile = compile,
-    .bind = bind,
+    .compile = tw_wgmma_compile,
+    .bind = tw_wgmma_bind,
 };

@@ -39,6 +39,9 @@ typedef struct {
     int32_t residents, stages;
 } tw_wgmma_config;
 
+#define TW_WGMMA_KNOB_NAMES \
+    "tile_m", "tile_n", "pingpong", "cluster", "swap", "split", "slices", "residents", "stages"
+
 /* How one tensor of a persistent kernel's epilogue is reached. */
 typedef struct {
     int way;
@@ -106,6 +109,7 @@ tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *design, const tw_t
 
 tw_cost tw_wgmma_estimate(const tw_wgmma_design *design, const tw_target *target, int instructions);
 
+bool tw_wgmma_applies(const tw_problem *problem, const tw_target *target, tw_offers *offers);
 void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                       tw_offers *offers);
 tw_wgmma_design tw_wgmma_design_of(const tw_candidate *candidate, const tw_target *target);
@@ -116,3 +120,7 @@ typedef struct {
 
 tw_wgmma_name tw_wgmma_name_of(const tw_wgmma_design *design);
 void tw_wgmma_render(const tw_candidate *candidate, const tw_target *target, tw_text *source);
+tw_status tw_wgmma_compile(const tw_candidate *candidate, const tw_target *target, const char *source,
+                           const tw_binary **binary);
+tw_status tw_wgmma_bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,
+                        tw_device *device, tw_kernel **kernel);

@@ -2,12 +2,13 @@
 #include <math.h>
 
 #include "backends/cuda/hopper_constants.h"
-#include "backends/cuda/solvers.h"
 #include "backends/cuda/wgmma.h"
 
 /* A cluster stays within one group of cores. Groups have 16 or 18, but some have lost a few. */
 enum { GROUP_CORES = 16, STRANDED_CORES = 12 };
 enum { RELAY_CLOCKS = 24 }; /* for each element of a thread */
+
+#define STREAMING_EFFICIENCY 0.9 /* of the memory's rated bandwidth */
 
 /* Work on two units overlaps, but least well when they are equally busy. */
 static double overlapped(double a, double b) { return sqrt(sqrt(a * a * a * a + b * b * b * b)); }
@@ -120,7 +121,10 @@ tw_cost tw_wgmma_estimate(const tw_wgmma_design *d, const tw_target *target, int
                              (config->split ? (on.rounds - 1) * c->launch_us / config->residents : 0);
     const double meetings = config->split > 1 ? 3 + config->split / 2.0 : config->cluster - 1;
     const double math_s = clocks / target->clock_hz + 1e-6 * starts_us;
-    const double memory_s = d->bytes / (TW_CUDA_MEMORY_EFFICIENCY * target->memory_bytes_per_s);
+    const double lines = traffic_of(d, TW_SIDE_A).lines * config->cluster + traffic_of(d, TW_SIDE_B).lines;
+    const double served_bytes = lines * TW_TMA_LINE_BYTES * tw_wgmma_steps(d) * (double)tw_wgmma_units(d);
+    const double memory_s = d->bytes / (STREAMING_EFFICIENCY * target->memory_bytes_per_s) +
+                            served_bytes / (c->reread_bytes_per_clock * target->clock_hz);
     const double unhidden_s = overlapped(math_s, memory_s) - fmax(math_s, memory_s);
     return (tw_cost){ 1e-6 * (c->launch_us + meetings * c->cluster_us), math_s + unhidden_s,
                       memory_s + unhidden_s, finish / target->clock_hz };

@@ -56,7 +56,7 @@ static const struct {
     { 128, 256, 1, 1, PACKED },
 };
 
-static bool applies(const tw_problem *p, const tw_target *target, tw_offers *offers) {
+bool tw_wgmma_applies(const tw_problem *p, const tw_target *target, tw_offers *offers) {
     if (p->product_count == 0)
         return tw_object(offers, "there is no product");
     if (target->architecture != 90)
@@ -146,8 +146,9 @@ static void offer_persistent(proposal *self, int form) {
 }
 
 /* A split serves only to fill the card. With none, wide tiles are better left to persistent blocks.
- * A block that leaves room on its core lets the next kernel start early, but may itself be put on a core that
- * has one already, which a long kernel cannot afford. */
+ * A block that leaves room on its core lets the next kernel start early, as idle cores do anyway. But its
+ * ring is shorter, and it may itself be put on a core that has one already, which a long kernel cannot
+ * afford. */
 static void offer_splits(proposal *self) {
     static const int splits[] = { 1, 2, 3, 4, 8 };
     tw_wgmma_design *d = &self->design;
@@ -159,7 +160,8 @@ static void offer_splits(proposal *self) {
             i == 0 ? d->form.feed == TW_FED_PACKED || d->config.tile_n <= 64
                    : blocks <= cores * residents && 2 * splits[i] * d->config.slices <= tw_wgmma_steps(d);
         d->config.split = splits[i];
-        d->config.residents = blocks <= cores && d->bytes > LONG_BYTES ? 1 : residents;
+        d->config.residents =
+            2 * blocks <= cores || (blocks <= cores && d->bytes > LONG_BYTES) ? 1 : residents;
         if (is_worthwhile && tw_wgmma_lay_out(d, self->target))
             offer(self);
     }
@@ -187,7 +189,7 @@ static void offer_one_tile_each(proposal *self, int form) {
 
 void tw_wgmma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                       tw_offers *offers) {
-    if (!applies(given, target, offers))
+    if (!tw_wgmma_applies(given, target, offers))
         return;
     proposal self = { .candidate = { given }, .target = target, .offers = offers };
     tw_wgmma_prepare_operands(&self.candidate, offers);

@@ -66,10 +66,13 @@ static int early_steps(const tw_wgmma_design *d) {
     return (int)ceil(fmin(1, share) * tw_wgmma_steps(d) / (double)tw_max(1, d->config.split));
 }
 
+/* Large weights that few tiles read, and those at once. */
 static bool streams_weights(const tw_wgmma_design *d, const tw_target *target) {
+    const tw_problem *p = d->problem;
     const int64_t readers = d->config.swap ? unit_columns(d) : unit_rows(d);
-    return d->bytes > STREAMED_BYTES && !tw_is_windowed(d->problem) &&
-           (readers == 1 || tw_wgmma_units(d) * d->config.cluster <= target->cores);
+    const bool is_one_wave = tw_wgmma_units(d) * d->config.cluster <= target->cores;
+    return d->bytes > STREAMED_BYTES && !tw_is_windowed(p) &&
+           (readers == 1 || (is_one_wave && 4 * tw_rows(p) <= tw_columns(p)));
 }
 
 static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {
