@@ -44,12 +44,14 @@ EVERY_FUNCTION = (
 )
 
 
+def kernel_of(candidate):
+    """What is left of its name without what is set at launch."""
+    return re.sub(r"cuda.(wgmma|peel)|cluster=\d|split=[1-8]|:peeled=\d+", "", candidate["name"])
+
+
 def candidates(tilewright, arguments):
-    """One for each kernel: the size of a cluster is set at launch."""
     kernel = tilewright.json("explain", *arguments, "--target=sm_90", "--solver=wgmma")["kernels"][-1]
-    by_kernel = {
-        re.sub(r"cluster=\d|split=[1-8]", "", one["name"]): one["name"] for one in kernel["candidates"]
-    }
+    by_kernel = {kernel_of(one): one["name"] for one in kernel["candidates"]}
     return list(by_kernel.values())
 
 
@@ -107,9 +109,7 @@ def test_a_layer_needs_few_kernels_and_more_rows_never_look_faster(tilewright):
     for rows in [*range(1, 257, 16), *range(257, 8193, 128)]:
         layer = ["x @ w.T", f"x=bf16:{rows}x4096", "w=bf16:4096x4096:const", "--target=sm_90", "--solver=own"]
         plan = tilewright.json("explain", *layer)
-        kernels |= {
-            re.sub(r"cluster=\d|split=[1-8]", "", one["candidates"][0]["name"]) for one in plan["kernels"]
-        }
+        kernels |= {kernel_of(one["candidates"][0]) for one in plan["kernels"]}
         seconds.append(plan["seconds"])
         assert plan["temporary_bytes"] < 64 << 20
     assert len(kernels) <= 12
