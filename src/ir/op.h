@@ -19,6 +19,9 @@ static inline bool tw_is_reduction(tw_op op) { return op >= TW_OP_SUM && op <= T
 
 /* A reduction adds at most so many terms in a row in f32. It adds those sums in f64. */
 enum { TW_LONGEST_NARROW_SUM = 128 };
+/* A GPU may sum runs of fp8 products in about 14 bits, and add those in f32, if the whole sum is this long.
+ */
+enum { TW_FP8_RUN_TERMS = 128, TW_LEAST_PROMOTED_TERMS = 256 };
 
 /* What an elementwise operation or a cast means. `type` is the result's, and `from` the last argument's.
  * Floats are computed in f64 and rounded to their wide type; integers wrap in theirs. */

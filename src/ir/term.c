@@ -108,6 +108,14 @@ int64_t tw_window_depth(const tw_window *window) {
     return window->axes[0].taps * window->axes[1].taps * window->axes[2].taps * window->channels;
 }
 
+static bool holds_fp8(const tw_term *operand) {
+    return tw_is_fp8(operand->op == TW_OP_DECODE ? operand->args[TW_STORED_ARG]->type : operand->type);
+}
+
+bool tw_is_product_of_fp8(const tw_term *term) {
+    return term->op == TW_OP_PRODUCT && holds_fp8(term->args[0]) && holds_fp8(term->args[1]);
+}
+
 bool tw_is_literal(const tw_term *term, int value) {
     if (term->op != TW_OP_LITERAL || term->is_size)
         return false;

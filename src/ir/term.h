@@ -74,6 +74,8 @@ static inline const tw_term *tw_offsets_of(const tw_term *term) {
     return term->op == TW_OP_PRODUCT && term->arg_count > TW_OFFSETS_ARG ? term->args[TW_OFFSETS_ARG] : NULL;
 }
 
+bool tw_is_product_of_fp8(const tw_term *term);
+
 /* The number of terms in each of a convolution's sums. */
 int64_t tw_window_depth(const tw_window *window);
 

@@ -172,6 +172,8 @@ static double tolerance_of(const tw_job *job, tw_type output) {
         const tw_term *term = job->bound->terms[i];
         if (term->op != TW_OP_LOAD && term->op != TW_OP_VIEW && !term->is_number)
             tolerance = fmax(tolerance, by_type[term->type]);
+        if (tw_is_product_of_fp8(term)) /* its runs may be summed in 14 bits */
+            tolerance = fmax(tolerance, by_type[TW_F16]);
     }
     if (tolerance > 0 && job->math != TW_MATH_EXACT)
         tolerance = fmax(tolerance, by_type[TW_BF16]);

@@ -54,3 +54,9 @@ def test_emit_compiles(tilewright):
     assert "registers" in tilewright(
         "emit", "a @ b.T", "a=f16:256x256", "b=f16:256x256", "--compile", *ON_GPU
     )
+
+
+@pytest.mark.parametrize("program", ["f32(a @ b.T)", "dequant(a, s) @ dequant(b, s).T"])
+def test_check_allows_for_the_runs_in_which_fp8_is_summed(tilewright, program):
+    inputs = ["a=f8e4m3:128x1024", "b=f8e4m3:128x1024", *(["s=f32:1x8"] if "dequant" in program else [])]
+    assert "passed" in tilewright("run", program, *inputs, "--device=cuda", "--solver=wgmma", "--check")

@@ -236,3 +236,15 @@ def test_a_product_of_constants_runs_its_children_once(torch, integers, solver, 
     program = tw.compile("x + f32(a @ b)", {"a": a, "b": b}, solver=solver)
     assert torch.equal(program(x), x + a.float() @ b.float())
     assert solvers_of(program, x) == ["cuda.elementwise"]
+
+
+def test_the_error_of_an_fp8_sum_does_not_grow_with_its_length(torch):
+    """The tensor cores truncate, which shows only if the terms have one sign."""
+    a, b = (torch.rand(256, 32768, device="cuda").to(torch.float8_e4m3fn) for _ in range(2))
+    want = a.double() @ b.double().T
+
+    def error(**options):
+        return (tw.compile("f32(a @ b.T)", **options)(a, b) / want - 1).abs().max().item()
+
+    assert error(solver="wgmma:split=0") < 1e-3 < error(solver="wgmma:split=0", math="fast")
+    assert error(invariant=True) < 2e-4

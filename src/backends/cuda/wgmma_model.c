@@ -121,7 +121,10 @@ tw_cost tw_wgmma_estimate(const tw_wgmma_design *d, const tw_target *target, int
                              (config->split ? (on.rounds - 1) * c->launch_us / config->residents : 0);
     const double meetings = config->split > 1 ? 3 + config->split / 2.0 : config->cluster - 1;
     const double math_s = clocks / target->clock_hz + 1e-6 * starts_us;
-    const double lines = traffic_of(d, TW_SIDE_A).lines * config->cluster + traffic_of(d, TW_SIDE_B).lines;
+    /* In a single wave, what multicast saves is lost again as a pair waits for memory together. */
+    const int b_loads = on.rounds > 1 ? 1 : config->cluster;
+    const double lines =
+        traffic_of(d, TW_SIDE_A).lines * config->cluster + traffic_of(d, TW_SIDE_B).lines * b_loads;
     const double served_bytes = lines * TW_TMA_LINE_BYTES * tw_wgmma_steps(d) * (double)tw_wgmma_units(d);
     const double memory_s = d->bytes / (STREAMING_EFFICIENCY * target->memory_bytes_per_s) +
                             served_bytes / (c->reread_bytes_per_clock * target->clock_hz);

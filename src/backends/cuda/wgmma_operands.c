@@ -45,6 +45,8 @@ static bool takes_as_stored(const tw_problem *p, tw_offers *offers) {
     const tw_type type = stored_type(p, &p->products[0].a);
     if (type == TW_F32 && p->math == TW_MATH_EXACT)
         return tw_object(offers, "multiplies f32 as tf32, which needs math=tf32");
+    if (tw_is_fp8(type) && p->math != TW_MATH_FAST && p->depth < TW_LEAST_PROMOTED_TERMS)
+        return tw_object(offers, "would round a sum of fp8 this short to 14 bits, which needs math=fast");
     if (tw_type_size(type) > 2 && type != TW_F32)
         return tw_object(offers, "has no instruction for %s", tw_type_name(type));
     return true;

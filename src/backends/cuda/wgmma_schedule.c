@@ -3,8 +3,8 @@
 
 #include "backends/cuda/wgmma.h"
 
-enum { BAND = 8, STEP_TERMS_SHIFT = 7 };
-enum { EARLY_BYTES = 4 << 20, NARROW_EARLY_BYTES = 12 << 20, STREAMED_BYTES = 8 << 20 };
+enum { BAND = 8, STEP_TERMS_SHIFT = 7, FEW_LINES = 512 };
+enum { EARLY_BYTES = 4 << 20, STREAMING_EARLY_BYTES = 12 << 20, STREAMED_BYTES = 8 << 20 };
 
 static int64_t unit_rows(const tw_wgmma_design *d) {
     return tw_ceil_div(d->problem->extents[d->problem->rank - 2 + d->config.swap],
@@ -58,21 +58,30 @@ static void choose_warm_operands(const tw_wgmma_design *d, tw_schedule_argument 
     }
 }
 
+/* A long sum into a small result: both operands are large, and each of their lines has few readers. */
+static bool is_long_sum(const tw_wgmma_design *d) {
+    return d->bytes > STREAMED_BYTES && tw_max(tw_rows(d->problem), tw_columns(d->problem)) <= FEW_LINES;
+}
+
 /* Of weights that are too large for that, the first steps are fetched early instead. Those delay the other
  * operand's, so there are more only where memory is all that bounds the kernel. */
 static int early_steps(const tw_wgmma_design *d) {
     const bool is_narrow = d->config.split && d->config.tile_n <= 32 && d->form.feed != TW_FED_PACKED;
-    const double share = (is_narrow ? NARROW_EARLY_BYTES : EARLY_BYTES) / d->bytes;
+    const double share = (is_narrow || is_long_sum(d) ? STREAMING_EARLY_BYTES : EARLY_BYTES) / d->bytes;
     return (int)ceil(fmin(1, share) * tw_wgmma_steps(d) / (double)tw_max(1, d->config.split));
 }
 
-/* Large weights that few tiles read, and those at once. */
-static bool streams_weights(const tw_wgmma_design *d, const tw_target *target) {
+/* Large operands that few tiles read, and those at once. */
+static void choose_streams(const tw_wgmma_design *d, const tw_target *target,
+                           tw_schedule_argument *schedule) {
     const tw_problem *p = d->problem;
     const int64_t readers = d->config.swap ? unit_columns(d) : unit_rows(d);
     const bool is_one_wave = tw_wgmma_units(d) * d->config.cluster <= target->cores;
-    return d->bytes > STREAMED_BYTES && !tw_is_windowed(p) &&
-           (readers == 1 || (is_one_wave && 4 * tw_rows(p) <= tw_columns(p)));
+    if (d->bytes <= STREAMED_BYTES || tw_is_windowed(p))
+        return;
+    schedule->streams_activations = is_one_wave && is_long_sum(d);
+    schedule->streams_weights =
+        readers == 1 || schedule->streams_activations || (is_one_wave && 4 * tw_rows(p) <= tw_columns(p));
 }
 
 static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {
@@ -99,7 +108,6 @@ tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d, const tw_target
         .unit_columns = (unsigned)unit_columns(d),
         .units = (unsigned)tw_wgmma_units(d),
         .inner_batches = p->rank > 2 ? (unsigned)p->extents[p->rank - 3] : 1,
-        .streams_weights = streams_weights(d, target),
         .tail_line = tw_wgmma_tail_of(d).first_line,
         .tail_missing = tw_wgmma_tail_of(d).missing,
         .band = (unsigned)tw_min(BAND, unit_rows(d)),
@@ -107,6 +115,7 @@ tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d, const tw_target
     if (tw_is_windowed(p))
         schedule.window = tw_window_argument_of(p);
     choose_warm_operands(d, &schedule);
+    choose_streams(d, target, &schedule);
     schedule.early_steps = schedule.warm_bytes[!d->config.swap] ? 0 : early_steps(d);
     for (int side = 0; side < 2 && d->form.feed == TW_FED_SCALED; side++)
         schedule.scales[side] = scale_of(p, sides[side]);

@@ -77,7 +77,7 @@ typedef struct {
     unsigned band;                       /* rows of units that are swept together, to share operands in L2 */
     unsigned operands[3], warm_bytes[3]; /* the As, then the Bs, and how much to bring into L2 at the start */
     int early_steps;                     /* of larger weights, likewise */
-    int streams_weights;                 /* they are large, and this wave is their only use */
+    int streams_weights, streams_activations; /* they are large, and this wave is their only use */
     int tail_line, tail_missing; /* where the short last tile starts, and by how many lines it is short */
     tw_scale_argument scales[2];
     tw_window_argument window;

@@ -36,7 +36,7 @@ INLINE void load_stage(const block &b, corner tile, int step, const window_walk 
     arrive_expecting(landed,
                      whole - (a_is_short || b_is_short ? s.tail_missing * LAYERS * LOADED_LINE_BYTES : 0));
     UNROLLED_FOR (int a = 0; a < A_COUNT; a++) {
-        const bool is_read_once = WEIGHTS_ARE_A && s.streams_weights;
+        const bool is_read_once = WEIGHTS_ARE_A ? s.streams_weights : s.streams_activations;
         const tw_tensor_map &map = b.maps.at[a_is_short ? MAPS - 1 : a];
         const auto load = [&](int layer, int offset, corner at) {
             load_box((char *)to.a[a][layer] + offset, map, at, landed, is_read_once);
@@ -53,8 +53,8 @@ INLINE void load_stage(const block &b, corner tile, int step, const window_walk 
     UNROLLED_FOR (int i = 0; i < B_COUNT; i++) {
         const tw_tensor_map &map = b.maps.at[b_is_short ? MAPS - 1 : A_COUNT + i];
         const auto load = [&](int layer, int offset, corner at) {
-            load_box(to.b_as_loaded(layer, i) + offset, map, at, landed, !WEIGHTS_ARE_A && s.streams_weights,
-                     is_paired());
+            load_box(to.b_as_loaded(layer, i) + offset, map, at, landed,
+                     WEIGHTS_ARE_A ? s.streams_activations : s.streams_weights, is_paired());
         };
         if constexpr (WINDOW_AXES && SWAPPED)
             window.load(to.b, map, landed);
