@@ -42,7 +42,7 @@ def product(kind: str, rows: int, size: int) -> Workload:
 def race(work: Workload, ways: dict[str, dict[str, Any]]) -> dict[str, float]:
     sets = input_sets(work, "cuda")
     programs = {
-        name: tw.compile(work.program, math=work.math or "exact", **{"solver": "own"} | options)
+        name: tw.compile(work.program, math=work.math or "exact", solver="own", **options)
         for name, options in ways.items()
     }
     return median_us(

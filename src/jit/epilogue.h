@@ -12,6 +12,23 @@ typedef struct {
     const char *rough[TW_OP_STORE + 1];
 } tw_dialect;
 
+/* The rows that every language like C has. */
+#define TW_C_TYPES                                                                                    \
+    [TW_F64] = "f64", [TW_F32] = "f32", [TW_F16] = "f16", [TW_BF16] = "bf16", [TW_F8E4M3] = "f8e4m3", \
+    [TW_F8E5M2] = "f8e5m2", [TW_I8] = "i8", [TW_U8] = "u8", [TW_I32] = "i32", [TW_I64] = "i64",       \
+    [TW_BOOL] = "b8"
+#define TW_C_COMPARISONS                                                                               \
+    [TW_OP_LT] = "$0 < $1", [TW_OP_LE] = "$0 <= $1", [TW_OP_EQ] = "$0 == $1", [TW_OP_NE] = "$0 != $1", \
+    [TW_OP_WHERE] = "$0 ? $1 : $2"
+#define TW_C_FLOATS                                                                                         \
+    [TW_OP_ADD] = "$0 + $1", [TW_OP_SUB] = "$0 - $1", [TW_OP_MUL] = "$0 * $1", [TW_OP_DIV] = "$0 / $1",     \
+    [TW_OP_POW] = "pow($0, $1)", [TW_OP_NEG] = "-$0", [TW_OP_ABS] = "fabs($0)", [TW_OP_ROUND] = "rint($0)", \
+    [TW_OP_EXP] = "exp($0)", [TW_OP_LOG] = "log($0)", [TW_OP_SQRT] = "sqrt($0)", [TW_OP_TANH] = "tanh($0)", \
+    [TW_OP_ERF] = "erf($0)", [TW_OP_SIN] = "sin($0)", [TW_OP_COS] = "cos($0)"
+#define TW_C_BITS                                                                                   \
+    [TW_OP_ROUND] = "$0", [TW_OP_AND] = "$0 & $1", [TW_OP_OR] = "$0 | $1", [TW_OP_XOR] = "$0 ^ $1", \
+    [TW_OP_NOT] = "$0 ^ 1"
+
 /* One statement for each node. `roughness` may be NULL. No name of the user's reaches the source. */
 void tw_render_statements(tw_text *source, const tw_problem *problem, const tw_roughness *roughness,
                           const tw_dialect *dialect);

@@ -65,18 +65,18 @@ static void add_nodes(tw_problem *copy, const tw_tensor_info *tensors, const tw_
     copy->nodes = tw_offers_keep(offers, nodes, (size_t)copy->node_count * sizeof *nodes);
 }
 
-const tw_problem *tw_repack(const tw_problem *p, const tw_operand *given, int axis, tw_private_layout layout,
-                            tw_offers *offers, tw_tensor_info *repacked) {
-    const tw_tensor_info stored = p->tensors[given->tensor];
+const tw_problem *tw_repack(const tw_problem *p, const tw_operand *operand, int axis,
+                            tw_private_layout layout, tw_offers *offers, tw_tensor_info *repacked) {
+    const tw_tensor_info stored = p->tensors[operand->tensor];
     tw_tensor_info tensors[MOST_TENSORS] = { { TW_VARIABLE, TW_U8, .alignment = stored.alignment } };
     tw_problem copy = {
-        .depth = p->depth, .tensor_count = STORED, .products[0].b = *given, .window = p->window
+        .depth = p->depth, .tensor_count = STORED, .products[0].b = *operand, .window = p->window
     };
-    tw_operand *operand = &copy.products[0].b;
-    operand->tensor = copy_tensor(p, given->tensor, axis, &copy, tensors);
-    if (given->decode == TW_DEQUANTISED) {
-        operand->scale.tensor = copy_tensor(p, given->scale.tensor, axis, &copy, tensors);
-        operand->zero.tensor = copy_tensor(p, given->zero.tensor, axis, &copy, tensors);
+    tw_operand *b = &copy.products[0].b;
+    b->tensor = copy_tensor(p, operand->tensor, axis, &copy, tensors);
+    if (operand->decode == TW_DEQUANTISED) {
+        b->scale.tensor = copy_tensor(p, operand->scale.tensor, axis, &copy, tensors);
+        b->zero.tensor = copy_tensor(p, operand->zero.tensor, axis, &copy, tensors);
     }
     *repacked = (tw_tensor_info){ stored.role, stored.type, .alignment = stored.alignment };
     repacked->strides[axis] = 1;
@@ -84,7 +84,7 @@ const tw_problem *tw_repack(const tw_problem *p, const tw_operand *given, int ax
     repacked->buffer = tensors[TW_REPACKED_TENSOR].buffer = tw_offers_buffer(offers, (size_t)bytes);
     copy.extents[copy.rank - 1] = p->extents[axis];
     copy.extents[copy.rank - 2] = p->depth;
-    tensors[STORED].strides[copy.rank - 2] = given->depth_stride;
+    tensors[STORED].strides[copy.rank - 2] = operand->depth_stride;
     add_nodes(&copy, tensors, &layout, offers);
     copy.tensors = tw_offers_keep(offers, tensors, sizeof tensors);
     return tw_offers_keep(offers, &copy, sizeof copy);
