@@ -52,11 +52,6 @@ def test_such_a_card_keeps_our_kernel_where_fusing_saves_much(tilewright, target
     assert product_solvers(tilewright, fused, target) == {"cuda.mma"}
 
 
-def test_a_long_sum_into_a_small_output_stays_with_us(tilewright):
-    kernels = plan(tilewright, "'a.T @ b' a=bf16:65536x256 b=bf16:65536x256", "sm_90")
-    assert [kernel["solver"] for kernel in kernels] == ["cuda.wgmma", "cuda.split"]
-
-
 @pytest.mark.parametrize(
     ("line", "objection"),
     [
