@@ -161,6 +161,11 @@ typedef struct {
 TW_API tw_status tw_run(tw_program *program, const tw_tensor *inputs, int input_count,
                         const tw_tensor *outputs, int output_count, const tw_context *context);
 
+/* A GPU finds a bad index or offset only after the call has returned. The program's next call on that stream
+ * then fails, if the GPU has got that far. This waits for the context's stream, and reports a fault that any
+ * call or graph has met, once. It waits for nothing if no call so far could have left one. */
+TW_API tw_status tw_check(tw_program *program, const tw_context *context);
+
 /* c = alpha * (a @ b) + beta * c. As in BLAS, beta = 0 does not read c, and alpha = 0 reads neither a
  * nor b. */
 TW_API tw_status tw_gemm(double alpha, const tw_tensor *a, const tw_tensor *b, double beta,

@@ -22,11 +22,23 @@ enum { TW_MAX_PRODUCTS = 2, TW_MAX_REDUCTIONS = 6, TW_MAX_TENSORS = 48, TW_MAX_N
 
 /* A lookup reads its tensor index * entry_stride elements further on than a load would. The index is the
  * element of the tensor `indices`, of i32 or i64, plus `entries` if it is negative. If one is out of range, a
- * kernel on the host writes nothing, and fails with TW_BAD_INDEX. */
+ * kernel on the host writes nothing, and fails with TW_BAD_INDEX. One that is queued reads zero, and leaves a
+ * tw_fault. */
 typedef struct {
     int indices;
     int64_t entries, entry_stride;
 } tw_table;
+
+/* Bad data that a queued kernel found. If its device has `alloc_on_host`, the kernel of a problem with
+ * lookups or groups finds one of these at buffers[TW_FAULT_BUFFER].address. It stores `value` and `tag` at
+ * once, last. */
+typedef struct {
+    int64_t value;        /* the index or the offset */
+    uint64_t tag;         /* its kind, plus TW_FAULT_KINDS times the table's entries or the rows */
+    int64_t group, start; /* of an offset: whose it is, and the one before it */
+} tw_fault;
+
+enum { TW_FAULTY_INDEX = 1, TW_FAULTY_OFFSET, TW_FAULT_KINDS = 4, TW_FAULT_BUFFER = 2048 };
 
 /* Memory, without an address: at run time it starts `offset` elements into buffers[buffer].address. */
 typedef struct {
@@ -128,7 +140,7 @@ typedef struct {
  * Where `b` is TW_GROUPED, there is one batch axis, along which only `b` and the tensor `offsets` vary. Each
  * row is computed once: in the first batch whose offset, of i32 or i64, is past it, or else with products of
  * zero. If the offsets decrease or leave 0 to the rows, a kernel on the host writes nothing, and fails with
- * TW_BAD_VALUE.
+ * TW_BAD_VALUE. One that is queued stays within its tensors, and leaves a tw_fault.
  *
  * A problem with `reduced_axes` has no products, and its nodes include reductions. Each combines its argument
  * over all of those axes, in one wide type, and gives the result at every position along them. The columns
@@ -199,6 +211,11 @@ struct tw_device {
     bool (*capturing)(tw_device *, void *stream);
     /* Calls `work` with a stream of its own, which no capture concerns, and waits for that stream. */
     tw_status (*aside)(tw_device *, tw_status (*work)(void *argument, void *stream), void *argument);
+
+    /* The host's memory, which kernels can write at the same address. Freeing it waits for them. Both are
+     * NULL if this device's kernels check their indices before they return. */
+    tw_status (*alloc_on_host)(tw_device *, size_t bytes, void **memory);
+    void (*free_on_host)(tw_device *, void *memory);
 };
 
 /* Solvers */

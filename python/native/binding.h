@@ -130,6 +130,7 @@ typedef struct {
     PyObject *positions; /* a name's index among the inputs, or None for a constant's */
     PyObject *owners;    /* a list of what keeps the constants alive */
     places constants;
+    place last_queue; /* of the latest call on a GPU */
 } program;
 
 extern PyType_Spec program_spec;
@@ -165,6 +166,7 @@ const tw_tensor *given_outputs(const operands *o);
 /* call.c */
 
 PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs);
+PyObject *check_program(PyObject *self, PyObject *unused);
 
 /* survey.c */
 

@@ -118,9 +118,22 @@ static bool run(call *c) {
 
 PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs) {
     call c;
-    PyObject *results = end_call(&c, start_call(&c, self, args, kwargs) && run(&c));
+    const bool done = start_call(&c, self, args, kwargs) && run(&c);
+    if (done && c.operands.places.queue.library)
+        ((program *)self)->last_queue = c.operands.places.queue;
+    PyObject *results = end_call(&c, done);
     if (results || c.operands.out || !PyErr_ExceptionMatches(needs_gradient))
         return results;
     PyErr_Clear(); /* found by failing, so that other calls pay nothing for gradients */
     return PyObject_CallMethod(self, "_call_for_autograd", "OO", args, kwargs ? kwargs : Py_None);
+}
+
+PyObject *check_program(PyObject *self, PyObject *unused) {
+    const program *p = (program *)self;
+    tw_context context = { sizeof context };
+    if (p->last_queue.library && !find_stream(p->last_queue.library, p->last_queue.device, &context.stream))
+        return NULL;
+    tw_status status;
+    WITHOUT_GIL(status = tw_check(p->core, &context));
+    return succeeded(status) ? Py_NewRef(Py_None) : NULL;
 }

@@ -46,6 +46,8 @@ static tw_status launch_on_copies(run *r, uint64_t copied_inputs, void **borrowe
             r->buffers[first_output + i].address = borrowed[first_output + i];
         }
     TW_TRY(tw_plan_launch(r->plan, r->buffers, &r->context));
+    if (r->plan->is_staged && r->plan->faults) /* such a call waits anyway */
+        TW_TRY(tw_await_faults(r->plan->faults, r->context.stream));
     for (int i = 0; i < a->output_count; i++)
         if (is_away(r, &a->outputs[i]))
             TW_TRY(
@@ -118,6 +120,14 @@ tw_status tw_plan_run(tw_plan *plan, const tw_tensor *inputs, int input_count, c
         return TW_FAIL(TW_BAD_VALUE,
                        "the plan is for tensors of other types, devices, shapes, strides or alignments");
     return run_plan(plan, &arguments, context);
+}
+
+tw_status tw_check(tw_program *program, const tw_context *context) {
+    if (!program)
+        return TW_FAIL(TW_BAD_VALUE, "program is NULL");
+    tw_context given;
+    TW_TRY(tw_read_sized("context", context, &given, sizeof given));
+    return tw_await_faults(program->faults, given.stream);
 }
 
 /* Not inlined, so that a lone kernel does not pay for its frame. */

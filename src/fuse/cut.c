@@ -3,8 +3,8 @@
 #include "fuse/cutter.h"
 
 tw_status tw_add_buffer(tw_arena *arena, tw_cut *cut, tw_buffer buffer, int *index) {
-    if (cut->buffer_count == TW_MAX_BUFFERS)
-        return TW_FAIL(TW_BAD_VALUE, "the program needs more than %d buffers", TW_MAX_BUFFERS);
+    if (cut->buffer_count == TW_FAULT_BUFFER)
+        return TW_FAIL(TW_BAD_VALUE, "the program needs more than %d buffers", TW_FAULT_BUFFER);
     TW_TRY(TW_GROW(arena, cut->buffers, cut->buffer_count));
     *index = cut->buffer_count++;
     cut->buffers[*index] = buffer;

@@ -3,7 +3,7 @@
 #include "ir/term.h"
 #include "solver/problem.h"
 
-enum { TW_MAX_BUFFERS = 2048, TW_MAX_KERNELS = 1024 };
+enum { TW_MAX_BUFFERS = TW_FAULT_BUFFER + 1, TW_MAX_KERNELS = 1024 };
 
 /* The ways to cut around one product. */
 typedef enum {

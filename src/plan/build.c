@@ -76,6 +76,8 @@ static tw_status bind_step(tw_plan *plan, const tw_choice *choice, const tw_targ
                        .workspace_bytes = best->candidate->workspace_bytes };
     TW_TRY(label_step(plan, choice, target, &step->label));
     TW_TRY(list_outputs(plan, best->candidate->problem, step));
+    if (plan->device->alloc_on_host && (choice->problem->has_lookups || tw_is_grouped(choice->problem)))
+        TW_TRY(tw_find_faults(&plan->program->faults, plan->device, &plan->faults));
     return best->solver->bind(best->candidate, target, binary, plan->device, &step->kernel);
 }
 

@@ -112,6 +112,8 @@ tw_status tw_plan_launch(tw_plan *plan, tw_value *buffers, const tw_context *con
         return TW_FAIL(TW_BAD_VALUE, "context: the workspace has %zu bytes, and this call needs %zu",
                        context->workspace_bytes, plan->workspace_bytes);
     launch l = { plan, buffers, *context };
+    if (plan->faults)
+        TW_TRY(tw_claim_fault_record(plan->faults, context->stream, &buffers[TW_FAULT_BUFFER]));
     compute_numbers(plan, buffers);
     TW_TRY(find_kept_buffers(&l));
     if (context->workspace || plan->workspace_bytes == 0)

@@ -43,6 +43,7 @@ struct tw_plan {
     const tw_number_step *numbers;
     tw_slot *temporaries, *kept;
     size_t kernel_workspace_offset, workspace_bytes;
+    tw_faults *faults;            /* if a kernel may leave one */
     const tw_kernel *lone_kernel; /* if a call is just this, on the host, and on the caller's values */
     _Atomic bool is_settled;      /* all work on constants is known to be over */
 };

@@ -71,6 +71,7 @@ void tw_free_shared(tw_program *program) {
         next = kept->next;
         free_kept(kept);
     }
+    tw_free_faults(program->faults);
     for (const tw_rejection *rejection = program->rejections, *next; rejection; rejection = next) {
         next = rejection->next;
         free((void *)rejection);

@@ -1,6 +1,7 @@
 /* A compiled program: its graph and options, and what its plans share. */
 #pragma once
 #include "ir/graph.h"
+#include "plan/faults.h"
 #include "plan/filter.h"
 #include "plan/lookup.h"
 
@@ -36,6 +37,7 @@ struct tw_program {
 
     tw_lookup plans;
     tw_kept *kept;
+    tw_faults *_Atomic faults;
     const tw_rejection *_Atomic rejections;
 };
 
@@ -43,7 +45,7 @@ struct tw_program {
 tw_status tw_find_kept(tw_program *program, tw_device *device, tw_digest identity, size_t bytes,
                        tw_kept **kept);
 
-/* Frees the kept memory and the rejections. */
+/* Frees the kept memory, the faults and the rejections. */
 void tw_free_shared(tw_program *program);
 
 /* Why this candidate was rejected, or NULL. Sizes play no part, as they play none in generated code. */

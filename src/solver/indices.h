@@ -3,6 +3,10 @@
 #include "base/status.h"
 #include "solver/problem.h"
 
+/* The errors, on every device. */
+tw_status tw_refuse_index(int64_t index, int64_t entries);
+tw_status tw_refuse_offset(int64_t group, int64_t start, int64_t end, int64_t rows);
+
 /* Before anything is written: every index of every table must be in range. */
 tw_status tw_check_indices(const tw_problem *p, const tw_value *buffers);
 

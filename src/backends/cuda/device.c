@@ -52,6 +52,20 @@ static void release(tw_device *device, void *memory) {
     tw_cuda_restore_capture(mode);
 }
 
+static tw_status alloc_on_host(tw_device *device, size_t bytes, void **memory) {
+    const unsigned mode = tw_cuda_relax_capture();
+    const tw_status status = TW_CUDA_CALL(cuMemHostAlloc, memory, bytes,
+                                          TW_CU_MEMHOSTALLOC_PORTABLE | TW_CU_MEMHOSTALLOC_DEVICEMAP);
+    tw_cuda_restore_capture(mode);
+    return status;
+}
+
+static void free_on_host(tw_device *device, void *memory) {
+    const unsigned mode = tw_cuda_relax_capture();
+    tw_cuda.cuMemFreeHost(memory);
+    tw_cuda_restore_capture(mode);
+}
+
 /* A pool of our own, since the default one gives all its memory back at every synchronisation. */
 static tw_status make_pool(gpu *self) {
     const tw_pool_properties properties = { TW_CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -208,6 +222,8 @@ static tw_status set_up(gpu *self, int index) {
         .finish = finish,
         .capturing = capturing,
         .aside = aside,
+        .alloc_on_host = alloc_on_host,
+        .free_on_host = free_on_host,
     };
     return TW_OK;
 }

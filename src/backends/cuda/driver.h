@@ -29,6 +29,8 @@ struct CUtensorMap_st;
     X(cuCtxPopCurrent, struct CUctx_st **)                                                                  \
     X(cuMemAlloc, unsigned long long *, size_t)                                                             \
     X(cuMemFree, unsigned long long)                                                                        \
+    X(cuMemHostAlloc, void **, size_t, unsigned)                                                            \
+    X(cuMemFreeHost, void *)                                                                                \
     X(cuMemPoolCreate, struct CUmemPoolHandle_st **, const struct CUmemPoolProps_st *)                      \
     X(cuMemPoolSetAttribute, struct CUmemPoolHandle_st *, unsigned, void *)                                 \
     X(cuMemAllocFromPoolAsync, unsigned long long *, size_t, struct CUmemPoolHandle_st *,                   \
@@ -75,6 +77,8 @@ struct CUtensorMap_st;
     X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)   \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                           \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                             \
+    X(CU_MEMHOSTALLOC_PORTABLE, 1)                                \
+    X(CU_MEMHOSTALLOC_DEVICEMAP, 2)                               \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                       \
     X(CU_STREAM_NON_BLOCKING, 1)                                  \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                          \

@@ -18,7 +18,8 @@ static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_
     const strided_kernel *self = (const strided_kernel *)kernel;
     tw_tensor_argument tensors[TW_MAX_TENSORS];
     tw_fill_tensor_arguments(self->problem, buffers, tensors);
-    void *parameters[] = { (void *)&self->extents, tensors, (void *)self->parameter };
+    void *parameters[] = { (void *)&self->extents, tensors, (void *)self->parameter,
+                           (void *)&buffers[TW_FAULT_BUFFER] };
     return tw_cuda_launch(&self->launcher, parameters, context->stream);
 }
 

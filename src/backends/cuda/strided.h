@@ -1,5 +1,5 @@
 /* Kernels that reach their tensors by strides alone. Their parameters are the problem's extents, its
- * tensors, and one struct of their own. */
+ * tensors, one struct of their own, and, if they want it, where to report a fault (kernels/fault.cuh). */
 #pragma once
 #include "backends/cuda/binary.h"
 

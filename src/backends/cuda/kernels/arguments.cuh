@@ -25,6 +25,13 @@ typedef struct {
     long long a, b[2];
 } tw_depth_strides_argument;
 
+/* The plug-in interface's tw_fault, and its kinds. */
+typedef struct {
+    long long value, tag, group, start;
+} tw_fault_argument;
+
+enum { TW_KERNEL_BAD_INDEX = 1, TW_KERNEL_BAD_OFFSET, TW_KERNEL_FAULT_KINDS = 4 };
+
 /* A scale or a zero for each block of an operand. */
 typedef struct {
     int tensor, is_number; /* the tensor is negative for a literal */
