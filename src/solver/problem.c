@@ -17,6 +17,23 @@ int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch) {
     return offset + batch * p->tensors[tensor].strides[0];
 }
 
+int64_t tw_rows_of_batch(const tw_problem *p) {
+    return tw_is_grouped(p) ? tw_ceil_div(tw_rows(p), tw_batches(p)) : tw_rows(p);
+}
+
+/* A group's last tile is half empty, on average. */
+int64_t tw_row_tiles(const tw_problem *p, int64_t height) {
+    if (!tw_is_grouped(p))
+        return tw_batches(p) * tw_ceil_div(tw_rows(p), height);
+    const int64_t groups = tw_min(tw_batches(p), tw_rows(p));
+    return tw_max(groups, tw_ceil_div(tw_rows(p), height) + groups / 2);
+}
+
+int64_t tw_most_row_tiles(const tw_problem *p, int64_t height) {
+    return tw_is_grouped(p) ? tw_min(tw_rows(p), tw_ceil_div(tw_rows(p), height) + tw_batches(p))
+                            : tw_row_tiles(p, height);
+}
+
 int64_t tw_reduced_batches(const tw_problem *p) {
     int64_t batches = 1;
     for (int axis = 0; axis < p->rank - 2; axis++)

@@ -39,11 +39,22 @@ static inline bool tw_is_plain(const tw_operand *operand) {
     return operand->fetch == TW_STRIDED && operand->decode == TW_AS_STORED;
 }
 
+/* The same, or one such matrix for each group. */
+static inline bool tw_is_stored_matrix(const tw_operand *operand) {
+    return (operand->fetch == TW_STRIDED || operand->fetch == TW_GROUPED) && operand->decode == TW_AS_STORED;
+}
+
 static inline bool tw_is_windowed(const tw_problem *p) { return p->products[0].a.fetch == TW_WINDOWED; }
 static inline bool tw_is_grouped(const tw_problem *p) { return p->products[0].b.fetch == TW_GROUPED; }
 static inline int64_t tw_result_elements(const tw_problem *p) {
     return (tw_is_grouped(p) ? 1 : tw_batches(p)) * tw_rows(p) * tw_columns(p);
 }
+/* The rows of one batch; of groups, as if they shared them evenly. */
+int64_t tw_rows_of_batch(const tw_problem *p);
+/* How many tiles of this height all the batches' rows take: as expected, and whatever the offsets are. */
+int64_t tw_row_tiles(const tw_problem *p, int64_t height);
+int64_t tw_most_row_tiles(const tw_problem *p, int64_t height);
+
 /* The rows that one image has. */
 static inline int64_t tw_window_pixels(const tw_window *window) {
     return window->axes[0].output * window->axes[1].output * window->axes[2].output;

@@ -73,6 +73,7 @@ const tw_problem *tw_repack(const tw_problem *p, const tw_operand *operand, int 
         .depth = p->depth, .tensor_count = STORED, .products[0].b = *operand, .window = p->window
     };
     tw_operand *b = &copy.products[0].b;
+    b->fetch = TW_STRIDED; /* groups are only batches here */
     b->tensor = copy_tensor(p, operand->tensor, axis, &copy, tensors);
     if (operand->decode == TW_DEQUANTISED) {
         b->scale.tensor = copy_tensor(p, operand->scale.tensor, axis, &copy, tensors);

@@ -12,10 +12,9 @@ double tw_cost_seconds(const tw_cost *cost) {
 void tw_count_waves(tw_candidate *candidate, int64_t tile_rows, int64_t tile_columns, int cores) {
     const tw_problem *p = candidate->problem;
     const double tiles =
-        (double)(tw_ceil_div(tw_rows(p), tile_rows) * tw_ceil_div(tw_columns(p), tile_columns));
-    candidate->waves = (double)tw_batches(p) * tiles / cores;
-    candidate->padding =
-        1 - (double)(tw_rows(p) * tw_columns(p)) / (tiles * (double)(tile_rows * tile_columns));
+        (double)tw_row_tiles(p, tile_rows) * (double)tw_ceil_div(tw_columns(p), tile_columns);
+    candidate->waves = tiles / cores;
+    candidate->padding = 1 - (double)tw_result_elements(p) / (tiles * (double)(tile_rows * tile_columns));
 }
 
 void *tw_offers_keep(tw_offers *offers, const void *data, size_t bytes) {
@@ -52,15 +51,17 @@ bool tw_object(tw_offers *offers, const char *format, ...) {
     return false;
 }
 
-bool tw_require_plain(const tw_problem *p, tw_offers *offers) {
+bool tw_require_matrices(const tw_problem *p, tw_offers *offers) {
     if (tw_is_windowed(p))
         return tw_object(offers, "takes no convolutions");
-    if (tw_is_grouped(p))
-        return tw_object(offers, "takes no grouped products");
     for (int i = 0; i < p->product_count; i++)
-        if (!tw_is_plain(&p->products[i].a) || !tw_is_plain(&p->products[i].b))
+        if (!tw_is_plain(&p->products[i].a) || !tw_is_stored_matrix(&p->products[i].b))
             return tw_object(offers, "takes only strided operands, as they are stored");
     return true;
+}
+
+bool tw_require_plain(const tw_problem *p, tw_offers *offers) {
+    return tw_is_grouped(p) ? tw_object(offers, "takes no grouped products") : tw_require_matrices(p, offers);
 }
 
 int tw_offers_buffer(tw_offers *offers, size_t bytes) {

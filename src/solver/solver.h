@@ -29,6 +29,8 @@ void tw_offer(tw_offers *offers, const tw_candidate *candidate);
 bool tw_object(tw_offers *offers, const char *format, ...) TW_PRINTF(2);
 /* Objects unless every operand is strided, and is used as it is stored. */
 bool tw_require_plain(const tw_problem *p, tw_offers *offers);
+/* The same, but `b` may be grouped. */
+bool tw_require_matrices(const tw_problem *p, tw_offers *offers);
 /* A copy that lives as long as the candidates, or NULL. */
 void *tw_offers_keep(tw_offers *offers, const void *data, size_t bytes);
 /* Gives the candidate a copy of its problem, and of its tensors, to rewrite. NULL if there is no memory. */

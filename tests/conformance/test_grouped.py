@@ -1,4 +1,4 @@
-"""grouped_matmul, on every candidate. Only the CPU has solvers for it."""
+"""grouped_matmul, on every candidate of the CPU. The GPU's have tests of their own."""
 
 import numpy as np
 import pytest
@@ -127,8 +127,8 @@ def test_invariant_rows_do_not_depend_on_their_group(data):
 
 def test_other_solvers_object():
     inputs = np.ones((64, 64), np.float16), np.ones((2, 64, 64), np.float16), np.ones(2, np.int32)
-    with pytest.raises(ValueError, match=r"(?s)grouped_matmul\(x, w, o\).*wgmma: takes no grouped products"):
-        tw.compile(PLAIN).explain(*inputs, target="sm_90")
+    with pytest.raises(ValueError, match=r"(?s)grouped_matmul\(x, w, o\).*cublas: takes no grouped products"):
+        tw.compile(PLAIN, solver="cublas").explain(*inputs, target="sm_90")
     with pytest.raises(ValueError, match=r"cpu\.blas: takes no grouped products"):
         tw.compile(PLAIN, solver="blas")(inputs[0].astype("f"), inputs[1].astype("f"), inputs[2])
 

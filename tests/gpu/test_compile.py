@@ -23,6 +23,7 @@ PLAIN = {
     "8-bit weights on the left": "'dequant(q, s) @ x' q=f8e4m3:1024x4096 s=f32:1024x1 x=bf16:4096x32",
     "stem": "'conv2d(x, w, stride=2, padding=3)' x=f16:8x3x224x224 w=f16:64x3x7x7",
     "conv3d": "'conv3d(x, w, groups=2)' x=i8:1x128x4x6x6 w=i8:256x64x3x3x3",
+    "few rows in groups": "'grouped_matmul(x, w.mT, o)' x=bf16:32x4096 w=bf16:8x1024x4096 o=i32:8",
     "block scales": f"{SCALED} x=f8e4m3:4096x512 r=f32:4096x4 w=f8e4m3:1024x512 s=f32:8x4",
     "few rows, with block scales": f"{SCALED} x=i8:16x4096 r=bf16:16x32 w=i8:1024x4096 s=bf16:8x32",
 }
@@ -34,6 +35,7 @@ FUSED = {
     "number and rows": f"'30 * tanh(a * (x @ w.T) * s / 30)' {X} {W} a=0.5 s=f16:4096x1",
     "f32 and i8 results": f"'h = x @ w.T; f32(gelu(h)), i8(round(h))' {X} {W}",
     "unaligned residual": "'x @ w.T + r' x=f16:4096x512 w=f16:1023x512 r=f16:4096x1023",
+    "groups": "'grouped_matmul(x, w, o) + r' x=f16:4096x512 w=f16:8x512x1024 o=i64:8 r=f16:4096x1024",
     "few rows of swiglu": f"'silu(x @ w.T) * (x @ v.T) + r' x=f16:8x512 {W} v=f16:1024x512 r=f16:8x1024",
 }
 TYPES = ["f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2", "i8", "u8", "i32", "i64"]

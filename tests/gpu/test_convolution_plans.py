@@ -1,4 +1,4 @@
-"""cuda.direct and cuda.cudnn without a GPU: what is chosen, what is objected to, and what compiles."""
+"""Convolutions without a GPU: what is chosen, what is objected to, and what compiles."""
 
 import shlex
 
@@ -40,6 +40,23 @@ def test_direct_compiles_without_spills(tilewright, name, target):
     assert_compiles_well(tilewright, PLAIN[name], "direct", 0, target)
 
 
+GATHERED = {
+    "f16": layer("f16", 128, 128, 3),
+    "f32": layer("f32", 64, 64, 3, form=""),
+    "tf32": [*layer("f32", 128, 128, 3, stride=2), "--math=tf32"],
+    "int8 groups": layer("i8", 128, 16, 3),
+    "stem": shlex.split("'conv2d(x, w, stride=2, padding=3)' x=bf16:32x3x224x224:nhwc w=bf16:64x3x7x7"),
+    "conv3d": shlex.split("'conv3d(x, w, padding=1)' x=f16:1x32x9x28x28 w=f16:32x32x3x3x3"),
+}
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("target", ["sm_75", "sm_80"])
+@pytest.mark.parametrize("name", GATHERED)
+def test_mma_compiles_without_spills(tilewright, name, target):
+    assert_compiles_well(tilewright, GATHERED[name], "mma", 0, target)
+
+
 @pytest.mark.parametrize("solver", ["direct", "cudnn"])
 def test_an_epilogue_compiles(tilewright, solver):
     arguments = layer("f16", 16, 1, 3, form="", epilogue="silu(a * {} + b[:, None, None]) + r")
@@ -72,6 +89,18 @@ def test_auto_keeps_depthwise_layers(tilewright, target, form):
 def test_dense_layers_go_to_tensor_cores(tilewright):
     assert product_of(tilewright, layer("f16", 128, 128, 3), "sm_90")["solver"] == "cuda.wgmma"
     assert product_of(tilewright, layer("f16", 128, 128, 3), "sm_75")["solver"] == "cuda.cudnn"
+    assert (
+        product_of(tilewright, [*layer("f16", 128, 128, 3), "--solver=own"], "sm_75")["solver"] == "cuda.mma"
+    )
+    assert (
+        product_of(tilewright, [*layer("f32", 128, 128, 3), "--solver=own"], "sm_90")["solver"] == "cuda.mma"
+    )
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [("f16", 72), ("i8", 48), ("f32", 37)])
+def test_mma_reads_a_channels_last_input_in_place(tilewright, dtype, channels):
+    plan = tilewright.json("explain", *layer(dtype, channels, channels, 3), "--target=sm_80", "--solver=mma")
+    assert [kernel["solver"] for kernel in plan["kernels"] if not kernel["once"]] == ["cuda.mma"]
 
 
 @pytest.mark.parametrize("taps", [1, 3])

@@ -142,3 +142,9 @@ def test_what_it_leaves_to_the_general_kernel(tilewright, line, card, objection)
     kernel = last_kernel(tilewright, line, card, "--solver=mma,general")
     assert kernel["solver"] == "cuda.general"
     assert objection in kernel["objections"]["cuda.mma"]
+
+
+@pytest.mark.parametrize(("solver", "card"), [("mma", 75), ("mma", 89), ("general", 90)])
+def test_grouped_products(tilewright, solver, card):
+    line = "'grouped_matmul(x, w.mT, o)' x=f16:4096x512 w=f16:8x1024x512 o=i32:8"
+    assert_compiles_well(tilewright, shlex.split(line), solver, 0, f"sm_{card}")

@@ -21,6 +21,16 @@ tw_blockwise_argument tw_blockwise_of(const tw_problem *p, const tw_blockwise *v
     };
 }
 
+tw_divisor_argument tw_divisor_of(int64_t value) {
+    tw_divisor_argument by = { value };
+    if (value > INT32_MAX)
+        return by;
+    while (INT64_C(1) << by.shift < value)
+        by.shift++;
+    by.multiplier = (unsigned)((((INT64_C(1) << by.shift) - value) << 32) / value + 1);
+    return by;
+}
+
 void tw_fill_tensor_arguments(const tw_problem *p, const tw_value *buffers, tw_tensor_argument *arguments) {
     for (int t = 0; t < p->tensor_count; t++) {
         const tw_tensor_info *tensor = &p->tensors[t];

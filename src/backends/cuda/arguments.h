@@ -5,6 +5,7 @@
 
 tw_extents_argument tw_extents_of(const tw_problem *problem);
 tw_blockwise_argument tw_blockwise_of(const tw_problem *problem, const tw_blockwise *values);
+tw_divisor_argument tw_divisor_of(int64_t value);
 
 /* Fills one argument for each of the problem's tensors. */
 void tw_fill_tensor_arguments(const tw_problem *problem, const tw_value *buffers,

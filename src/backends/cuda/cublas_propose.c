@@ -5,7 +5,7 @@
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/tma.h"
 
-enum { FULL_ALIGNMENT = 16, MAX_BATCHES = 65535, MEASURED_ARCHITECTURE = 90 };
+enum { FULL_ALIGNMENT = 16, MAX_BATCHES = 65535 };
 enum { SMALL_TILE = 64, LARGE_TILE = 128, LEAST_SPLIT_DEPTH = 1024 };
 
 /* Shares of the peak. They lean low, so that a tie goes to a kernel whose epilogue is free. */
@@ -139,16 +139,6 @@ static tw_cost estimate(const tw_problem *p, const tw_target *target) {
                       .memory_s = memory_s + unhidden_s };
 }
 
-/* The library is tuned for every card. Where we are not, it gets an estimate that none of ours can beat. */
-static void give_benefit_of_doubt(tw_candidate *candidate, const tw_target *target) {
-    const tw_problem *p = candidate->problem;
-    candidate->cost = (tw_cost){ .launch_s = TW_CUDA_LAUNCH_S,
-                                 .math_s = tw_problem_flops(p) / peak_flops(p, target),
-                                 .memory_s = tw_problem_bytes(p) / target->memory_bytes_per_s };
-    candidate->remark =
-        "our kernels were never measured on this card, so this one is taken to reach the roofline";
-}
-
 /* The choices share one estimate, so the first wins until tuning has measured the others. */
 void tw_cublas_propose(const tw_solver *solver, const tw_problem *p, const tw_target *target,
                        tw_offers *offers) {
@@ -163,10 +153,10 @@ void tw_cublas_propose(const tw_solver *solver, const tw_problem *p, const tw_ta
     copy_awkward_operands(&candidate, offers);
     if (!takes_sizes(candidate.problem, &form, offers))
         return;
-    if (target->architecture == MEASURED_ARCHITECTURE)
+    if (tw_is_measured(target))
         candidate.cost = estimate(candidate.problem, target);
     else
-        give_benefit_of_doubt(&candidate, target);
+        tw_give_benefit_of_doubt(&candidate, target, peak_flops(candidate.problem, target));
     for (; candidate.knobs[TW_CUBLAS_CHOICE] < TW_CUBLAS_CHOICES; candidate.knobs[TW_CUBLAS_CHOICE]++)
         tw_offer(offers, &candidate);
 }

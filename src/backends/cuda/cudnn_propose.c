@@ -101,13 +101,16 @@ static bool makes_copies(const tw_problem *p, const tw_target *target, bool chan
            (!channels_last || channels * tw_type_size(operand_type(p)) % FULL_ALIGNMENT != 0);
 }
 
+static double peak_flops(const tw_problem *p, const tw_target *target) {
+    return uses_tensor_cores(p, target) ? target->peak_flops[TW_F16] * 2 / tw_type_size(operand_type(p))
+                                        : target->peak_flops[tw_wide(operand_type(p))];
+}
+
 static double math_seconds(const tw_problem *p, const tw_target *target, bool channels_last) {
     const tw_type type = operand_type(p);
     const bool on_tensor_cores = uses_tensor_cores(p, target);
     const double plain_rate = target->peak_flops[tw_wide(type)];
-    const double rate = on_tensor_cores
-                            ? TENSOR_CORE_EFFICIENCY * target->peak_flops[TW_F16] * 2 / tw_type_size(type)
-                            : PLAIN_EFFICIENCY * plain_rate;
+    const double rate = (on_tensor_cores ? TENSOR_CORE_EFFICIENCY : PLAIN_EFFICIENCY) * peak_flops(p, target);
     const int64_t tiles = tw_batches(p) * tw_ceil_div(tw_rows(p), TILE) * tw_ceil_div(tw_columns(p), TILE);
     const int64_t terms =
         p->depth / p->window.channels * tw_round_up(p->window.channels, on_tensor_cores ? 16 : 4);
@@ -154,6 +157,9 @@ void tw_cudnn_propose(const tw_solver *solver, const tw_problem *p, const tw_tar
                                { [TW_CUDNN_CHANNELS_LAST] = channels_last },
                                .workspace_bytes = workspace_bytes(&layer, target, channels_last),
                                .cost = estimate(p, target, channels_last, has_epilogue) };
+    if (!tw_is_measured(target) && p->window.groups == 1 && !has_epilogue &&
+        !makes_copies(p, target, channels_last))
+        tw_give_benefit_of_doubt(&candidate, target, peak_flops(p, target));
     if (!tw_is_dense_in(tw_filter_layout(&layer), order) || layer.filter->alignment < FULL_ALIGNMENT)
         tw_copy_filter(&candidate, operand_type(p), order, offers);
     if (has_epilogue)

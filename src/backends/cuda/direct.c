@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "backends/cuda/arguments.h"
 #include "backends/cuda/kernels/direct_arguments.cuh"
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/source.h"
@@ -96,16 +97,6 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
 
 /* The launch */
 
-static tw_divisor_argument divisor(int64_t value) {
-    tw_divisor_argument by = { value };
-    if (value > INT32_MAX)
-        return by;
-    while (INT64_C(1) << by.shift < value)
-        by.shift++;
-    by.multiplier = (unsigned)((((INT64_C(1) << by.shift) - value) << 32) / value + 1);
-    return by;
-}
-
 static tw_axis_argument axis_argument(const tw_window_axis *at) {
     return (tw_axis_argument){ at->input,    at->output,  at->taps,         at->stride,
                                at->dilation, at->padding, at->input_stride, at->filter_stride };
@@ -131,12 +122,12 @@ static tw_direct_argument describe_layer(const tw_layer *layer, const tw_direct_
         .channels = view->window.channels,
         .input_channel_stride = view->products[0].a.depth_stride,
         .filter_channel_stride = view->products[0].b.depth_stride,
-        .filters = divisor(layer->filters),
-        .inner_strips = divisor(inner_strips),
-        .tiles_x = divisor(tw_ceil_div(axes[TW_X].output, config->tile_x)),
-        .tiles_y = divisor(tw_ceil_div(axes[TW_Y].output, config->tile_y)),
-        .planes = divisor(axes[TW_Z].output),
-        .outer_strips = divisor(strip_count / inner_strips),
+        .filters = tw_divisor_of(layer->filters),
+        .inner_strips = tw_divisor_of(inner_strips),
+        .tiles_x = tw_divisor_of(tw_ceil_div(axes[TW_X].output, config->tile_x)),
+        .tiles_y = tw_divisor_of(tw_ceil_div(axes[TW_Y].output, config->tile_y)),
+        .planes = tw_divisor_of(axes[TW_Z].output),
+        .outer_strips = tw_divisor_of(strip_count / inner_strips),
         .threads = tw_direct_threads(layer, config),
     };
 }

@@ -1,12 +1,9 @@
 /* A convolution as TMA's im2col mode fetches it: each tap's channels, in whole lines of 128 bytes. */
 #pragma once
 #include "backends/cuda/tma.h"
+#include "backends/cuda/windows.h"
 
 bool tw_can_fetch_windows(const tw_problem *problem, tw_offers *offers);
-
-/* Rewrites the problem so that its input is channels last and aligned, and its filter is a plain matrix with
- * each tap's channels padded to lines. Copies become children, where the tensors are not so already. */
-void tw_prepare_windows(tw_candidate *candidate, tw_offers *offers);
 
 /* The rest are of a problem that has been prepared. */
 tw_window_argument tw_window_argument_of(const tw_problem *problem);

@@ -8,6 +8,8 @@
 #include "backends/cuda/source.h"
 #include "backends/cuda/strided.h"
 
+_Static_assert(sizeof(tw_mma_argument) <= TW_MAX_OWN_PARAMETER_BYTES, "it is the kernel's own parameter");
+
 /* A candidate, spelled out. */
 typedef struct {
     const tw_problem *problem;
@@ -29,8 +31,11 @@ static design spell_out(const tw_candidate *candidate) {
     memcpy(&d.config, candidate->knobs, sizeof d.config);
     d.method = tw_mma_method_of(p, d.config.generation);
     d.layout = tw_mma_lay_out(p, &d.method, &d.config);
-    snprintf(d.name, sizeof d.name, "tw_mma_%s_%dx%d", type_of(p, &p->products[0].a), d.config.tile_m,
-             d.config.tile_n);
+    snprintf(d.name, sizeof d.name, "tw_mma_%s%s_%dx%d", type_of(p, &p->products[0].a),
+             tw_is_windowed(p)  ? "_conv"
+             : tw_is_grouped(p) ? "_grouped"
+                                : "",
+             d.config.tile_m, d.config.tile_n);
     return d;
 }
 
@@ -41,6 +46,12 @@ static int strip_width(const tw_problem *p) {
         if (node->op == TW_OP_STORE)
             width = (int)tw_max(width, 16 / tw_type_size(node->type));
     return (int)tw_min(width, 32 / tw_type_size(tw_sum_type(p)));
+}
+
+/* As a convolution's result has, with channels first. */
+static bool has_adjacent_rows(const tw_problem *p) {
+    const int result = p->nodes[p->node_count - 1].index;
+    return tw_row_stride(p, result) == 1 && tw_column_stride(p, result) > 1;
 }
 
 static void render_operands(tw_text *source, const design *d) {
@@ -81,6 +92,9 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_render_epilogue(source, d.name, d.problem, NULL, target);
     tw_render_strip_ways(source, d.problem, strip_width(d.problem));
     render_operands(source, &d);
+    tw_mma_render_window(source, d.problem);
+    tw_render_groups(source, d.problem);
+    tw_define_integer(source, "HAS_ADJACENT_ROWS", has_adjacent_rows(d.problem));
     tw_define_integer(source, "GENERATION", d.config.generation);
     tw_define_integer(source, "TILE_M", d.config.tile_m);
     tw_define_integer(source, "TILE_N", d.config.tile_n);
@@ -100,13 +114,17 @@ static tw_status bind(const tw_candidate *candidate, const tw_target *target, co
                       tw_device *device, tw_kernel **kernel) {
     const design d = spell_out(candidate);
     const tw_problem *p = d.problem;
+    const int64_t row_tiles = tw_most_row_tiles(p, d.config.tile_m);
     tw_mma_argument shape = { .pitches = { (int)tw_mma_pitch(p, &d.method, &p->products[0].a, p->rank - 2) },
                               .depth = (int)tw_mma_depth(p),
-                              .tile_rows = (unsigned)tw_ceil_div(tw_rows(p), d.config.tile_m),
+                              .tile_rows =
+                                  (unsigned)(tw_is_grouped(p) ? row_tiles : row_tiles / tw_batches(p)),
                               .tile_columns = (unsigned)tw_ceil_div(tw_columns(p), d.config.tile_n) };
     for (int i = 0; i < p->product_count; i++)
         shape.pitches[1 + i] = (int)tw_mma_pitch(p, &d.method, &p->products[i].b, p->rank - 1);
-    const tw_launcher launcher = { .blocks = (unsigned)tw_batches(p) * shape.tile_rows * shape.tile_columns,
+    if (tw_is_windowed(p))
+        shape.window = tw_mma_gather_argument(p);
+    const tw_launcher launcher = { .blocks = (unsigned)row_tiles * shape.tile_columns,
                                    .threads = (unsigned)d.layout.threads,
                                    .shared_bytes = (unsigned)d.layout.shared_bytes };
     return tw_bind_strided(p, (tw_strided_launch){ d.name, launcher, &shape, sizeof shape }, binary, device,

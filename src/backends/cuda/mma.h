@@ -1,6 +1,6 @@
-/* cuda.mma: products by mma.sync, or in f32 without tensor cores, on every generation from Turing on.
- * mma_method.c says how each type is multiplied, mma_operands.c brings operands within reach, mma_propose.c
- * lists tiles, mma_cost.c estimates them, and mma.c renders and launches. */
+/* cuda.mma: products and convolutions by mma.sync, or in f32 without tensor cores, on every generation from
+ * Turing on. mma_method.c says how each type is multiplied, mma_operands.c and mma_window.c bring operands
+ * within reach, mma_propose.c lists tiles, mma_cost.c estimates them, and mma.c renders and launches. */
 #pragma once
 #include "backends/cuda/packing.h"
 #include "backends/cuda/tma.h"
@@ -42,6 +42,11 @@ bool tw_mma_is_along_k(const tw_problem *problem, const tw_mma_method *method, c
 /* Bytes from one run of adjacent elements to the next, or from one band of packed blocks to the next. */
 int64_t tw_mma_pitch(const tw_problem *problem, const tw_mma_method *method, const tw_operand *operand,
                      int axis);
+
+/* What that does first for a convolution. */
+bool tw_mma_prepare_windows(tw_candidate *candidate, const tw_mma_method *method, tw_offers *offers);
+void tw_mma_render_window(tw_text *source, const tw_problem *problem);
+tw_gather_argument tw_mma_gather_argument(const tw_problem *problem);
 
 typedef struct {
     int threads, stage_bytes, shared_bytes;

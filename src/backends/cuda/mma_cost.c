@@ -16,6 +16,8 @@
 #define STORE_CLOCKS 3.9        /* for each slice and each byte of a result, for each of 128 threads */
 #define UNHIDDEN_SHARE 0.2      /* of the shorter of math and memory */
 
+enum { GATHER_INSTRUCTIONS = 5 }; /* that find a piece of a window, and test it */
+
 static double flops_per_clock(const tw_mma_method *method, const tw_target *target) {
     const double peak =
         method->share * target->peak_flops[method->rated_type] / (target->cores * target->clock_hz);
@@ -45,27 +47,28 @@ static double term_clocks(const tw_mma_workload *work, const tw_mma_method *meth
                  b_loads = area / c->warp_m;
     const double b_size =
         is_packed ? method->block_bytes / (double)(TW_PACKED_LINES * TW_PACKED_TERMS) : method->size;
-    const double copied = (double)tw_min(c->tile_m, tw_rows(p)) * method->size +
+    const double copied = (double)tw_min(c->tile_m, tw_rows_of_batch(p)) * method->size +
                           (double)tw_min(c->tile_n, tw_columns(p)) * p->product_count * b_size;
     const double converted = is_packed ? 2 * b_loads : conversions(p, method) * (a_loads + b_loads);
+    const double pieces =
+        tw_is_windowed(p) ? c->tile_m * (method->unit == TW_MMA_SIMT ? 1 : method->size / 16.0) : 0;
     const double issue = (tw_mma_has_nibbles(p) ? 4 : 2) * area / flops_per_clock(method, work->target) +
                          FRAGMENT_CLOCKS * (a_loads * method->size + b_loads * b_size) +
                          (method->unit == TW_MMA_SIMT ? SIMT_COPY_CLOCKS : COPY_CLOCKS) * copied +
-                         CONVERSION_CLOCKS * converted;
+                         CONVERSION_CLOCKS * (converted + GATHER_INSTRUCTIONS * pieces);
     return fmax(issue, copied / L2_BYTES_PER_CLOCK);
 }
 
 /* The busiest core takes its blocks in rounds, and those of one round hide each other's waits. */
 tw_cost tw_mma_estimate(const tw_mma_workload *work, const tw_mma_method *method, const tw_mma_config *c) {
     const tw_problem *p = work->problem;
-    const int64_t tiles =
-        tw_batches(p) * tw_ceil_div(tw_rows(p), c->tile_m) * tw_ceil_div(tw_columns(p), c->tile_n);
+    const int64_t tiles = tw_row_tiles(p, c->tile_m) * tw_ceil_div(tw_columns(p), c->tile_n);
     const double blocks = (double)tw_ceil_div(tiles, work->target->cores),
                  rounds = ceil(blocks / c->resident);
     const double step =
         fmax(blocks / rounds * c->step * term_clocks(work, method, c), LATENCY_CLOCKS / (c->stages - 1));
     const double sums = (double)tw_ceil_div(tw_mma_depth(p), c->step) * step + START_CLOCKS;
-    const double finish = (double)tw_min(c->tile_m, tw_rows(p)) * c->tile_n / 128 *
+    const double finish = (double)tw_min(c->tile_m, tw_rows_of_batch(p)) * c->tile_n / 128 *
                           (work->instructions + STORE_CLOCKS * (c->slices + work->result_bytes));
     const double math_s = rounds * sums / work->target->clock_hz;
     const double unhidden_s = UNHIDDEN_SHARE * fmin(math_s, work->memory_s);

@@ -2,8 +2,7 @@
 #include "backends/cuda/mma.h"
 
 static bool is_nibbles_along_depth(const tw_operand *operand) {
-    return operand->fetch == TW_STRIDED && operand->decode == TW_UNPACKED &&
-           operand->nibbles.axis == TW_ALONG_DEPTH;
+    return operand->decode == TW_UNPACKED && operand->nibbles.axis == TW_ALONG_DEPTH;
 }
 
 static bool are_packed_alike(tw_packing a, tw_packing b) {
@@ -21,11 +20,13 @@ static bool takes_weights(const tw_problem *p, tw_offers *offers) {
 
 bool tw_mma_takes_operands(const tw_problem *p, tw_offers *offers) {
     const tw_operand *a = &p->products[0].a, *b = &p->products[0].b;
+    if (tw_is_windowed(p) && tw_is_plain(b))
+        return true;
     if (is_nibbles_along_depth(a) && is_nibbles_along_depth(b))
         return p->depth % 2 == 0 || tw_object(offers, "takes nibbles only in whole bytes");
-    if (tw_is_plain(a) && b->fetch == TW_STRIDED && b->decode == TW_DEQUANTISED)
+    if (tw_is_plain(a) && b->decode == TW_DEQUANTISED)
         return takes_weights(p, offers);
-    return tw_require_plain(p, offers);
+    return tw_require_matrices(p, offers);
 }
 
 /* An operand of one element along the depth has no stride there. */
@@ -40,7 +41,8 @@ bool tw_mma_is_along_k(const tw_problem *p, const tw_mma_method *method, const t
     bool is_aligned = tensor->alignment >= 16;
     for (int i = 0; i < p->rank; i++)
         is_aligned &= tensor->strides[i] * tw_type_size(tensor->type) % 16 == 0;
-    return has_adjacent_terms(p, operand) && (is_aligned || method->unit == TW_MMA_SIMT);
+    return operand->fetch == TW_WINDOWED ||
+           (has_adjacent_terms(p, operand) && (is_aligned || method->unit == TW_MMA_SIMT));
 }
 
 int64_t tw_mma_pitch(const tw_problem *p, const tw_mma_method *method, const tw_operand *operand, int axis) {
@@ -96,6 +98,8 @@ static void put_in_order(const draft *d, tw_operand *operand, int axis, tw_opera
 }
 
 bool tw_mma_prepare_operands(tw_candidate *candidate, const tw_mma_method *method, tw_offers *offers) {
+    if (tw_is_windowed(candidate->problem) && !tw_mma_prepare_windows(candidate, method, offers))
+        return false;
     draft d = { candidate, .method = method, .offers = offers };
     tw_problem *p = d.problem = tw_edit_problem(candidate, offers, &d.tensors);
     if (!p)

@@ -4,7 +4,7 @@
 
 #include "backends/cuda/mma.h"
 
-enum { MAX_EXTENT = 1 << 30, MAX_TILES = 7, MAX_STAGES = 5, LEAST_SIMT_STEP = 8 };
+enum { MAX_EXTENT = 1 << 30, MAX_TILES = 9, MAX_STAGES = 5, LEAST_SIMT_STEP = 8 };
 enum { RESERVED_SHARED_BYTES = 1024 }; /* for each block, from Ampere on */
 
 /* Keeps an older generation, which the card may only emulate, from being chosen or compiled ahead. */
@@ -13,6 +13,7 @@ enum { RESERVED_SHARED_BYTES = 1024 }; /* for each block, from Ampere on */
 /* `width` spans both products, if there are two. `step_bytes` is what one stage holds of each line. */
 typedef struct {
     int tile_m, width, warp_m, warp_n, slices, step_bytes, resident;
+    bool is_for_few_filters; /* only of a convolution */
 } tile;
 
 static const tile tiles[][MAX_TILES] = {
@@ -22,13 +23,18 @@ static const tile tiles[][MAX_TILES] = {
                       { 64, 64, 32, 64, 2, 128, 2 },
                       { 32, 64, 32, 64, 8, 256, 1 },
                       { 16, 64, 16, 32, 1, 128, 4 },
-                      { 16, 32, 16, 32, 8, 256, 2 } },
+                      { 16, 32, 16, 32, 8, 256, 2 },
+                      { 128, 64, 32, 64, 1, 64, 3, true },
+                      { 128, 32, 32, 32, 1, 64, 4, true } },
     [TW_MMA_TENSOR_CORES] = { { 128, 256, 64, 64, 1, 128, 1 },
                               { 128, 128, 64, 64, 1, 128, 2 },
                               { 64, 128, 32, 32, 1, 128, 2 },
                               { 64, 64, 32, 32, 1, 128, 2 },
                               { 32, 64, 32, 32, 4, 256, 1 },
-                              { 16, 64, 16, 16, 1, 256, 2 } },
+                              { 16, 64, 16, 16, 1, 256, 2 },
+                              { 128, 64, 32, 64, 1, 128, 3, true },
+                              { 128, 32, 32, 32, 1, 128, 3, true },
+                              { 128, 16, 32, 16, 1, 128, 4, true } },
     [TW_MMA_F64] = { { 128, 128, 64, 32, 1, 256, 1 },
                      { 128, 64, 32, 32, 1, 256, 1 },
                      { 64, 64, 32, 32, 1, 128, 2 },
@@ -54,7 +60,7 @@ static bool applies(const tw_problem *p, const tw_target *target, tw_offers *off
     if (tw_mma_method_of(p, tw_mma_generation(target)).unit == TW_MMA_NONE)
         return tw_object(offers, "sm_%d has no tensor cores for %s", target->architecture,
                          tw_type_name(tw_operand_type(p, &p->products[0].a)));
-    const int64_t most_tiles = tw_batches(p) * tw_ceil_div(tw_rows(p), 16) * tw_ceil_div(tw_columns(p), 16);
+    const int64_t most_tiles = tw_most_row_tiles(p, 16) * tw_ceil_div(tw_columns(p), 16);
     if (tw_max(p->depth, most_tiles) > MAX_EXTENT)
         return tw_object(offers, "takes up to 2^30 terms and tiles");
     return true;
@@ -108,7 +114,8 @@ static int list_tiles(const tw_candidate *prepared, const tw_mma_workload *work,
     int count = 0;
     for (const tile *t = tiles[method.unit]; t < tiles[method.unit] + MAX_TILES && t->tile_m; t++) {
         tw_mma_config config = { generation };
-        if ((p->invariant && t->slices > 1) || !configure(p, &method, t, shared_bytes, &config))
+        const bool is_apt = !t->is_for_few_filters || (tw_is_windowed(p) && tw_columns(p) <= 2LL * t->width);
+        if (!is_apt || (p->invariant && t->slices > 1) || !configure(p, &method, t, shared_bytes, &config))
             continue;
         tw_candidate *candidate = &listed[count++];
         *candidate = *prepared;
@@ -143,7 +150,8 @@ void tw_mma_propose(const tw_solver *solver, const tw_problem *given, const tw_t
     tw_candidate candidate = { given };
     if (!tw_mma_prepare_operands(&candidate, &method, offers))
         return;
-    const tw_mma_workload work = tw_mma_workload_of(given, target);
+    const tw_mma_workload work =
+        tw_mma_workload_of(tw_is_windowed(given) ? candidate.problem : given, target);
     for (int g = 0; g < TW_COUNT(generations); g++) {
         const int generation = generations[g].number;
         if (generation > own || (generation < own && given->invariant))

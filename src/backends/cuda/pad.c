@@ -21,7 +21,8 @@ bool tw_can_pad(const tw_padding *padding) {
 static int64_t literal(const tw_problem *p, int node) { return p->nodes[node].literal.integer; }
 static int element_bytes(const tw_problem *p) { return tw_type_size(p->tensors[SOURCE].type); }
 static int64_t unit_of(const tw_problem *p) {
-    return tw_min(literal(p, PADDED_CHANNELS), 16 / element_bytes(p));
+    const int64_t channels = literal(p, PADDED_CHANNELS);
+    return tw_min(channels & -channels, 16 / element_bytes(p));
 }
 static int64_t rows_of(const tw_problem *p) {
     return tw_abs(tw_column_stride(p, SOURCE)) > 1 ? TRANSPOSING_ROWS : 1;

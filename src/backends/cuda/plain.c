@@ -17,7 +17,7 @@ enum { THREADS = 256, GENERAL_TILE = 64, GENERAL_WIDTH = 4, LANES_PER_CORE = 128
 #define GENERAL_TILE_LATENCY_S 2e-6
 
 static int64_t tile_count(const tw_problem *p) {
-    return tw_batches(p) * tw_ceil_div(tw_rows(p), GENERAL_TILE) * tw_ceil_div(tw_columns(p), GENERAL_TILE);
+    return tw_most_row_tiles(p, GENERAL_TILE) * tw_ceil_div(tw_columns(p), GENERAL_TILE);
 }
 
 static void propose_general(const tw_solver *solver, const tw_problem *p, const tw_target *target,
@@ -26,7 +26,7 @@ static void propose_general(const tw_solver *solver, const tw_problem *p, const 
         tw_object(offers, "there is no product");
         return;
     }
-    if (!tw_require_plain(p, offers))
+    if (!tw_require_matrices(p, offers))
         return;
     if (p->invariant && tw_mma_sets_the_bits(p, target)) {
         tw_object(offers, "would round otherwise than cuda.mma, which invariant=True does not allow");
@@ -51,6 +51,7 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     const tw_problem *p = candidate->problem;
     tw_render_epilogue(source, "tw_general", p, NULL, target);
     tw_render_strip_ways(source, p, candidate->knobs[WIDTH]);
+    tw_render_groups(source, p);
     tw_define_integer(source, "THREADS", THREADS);
     const tw_product *first = &p->products[0], *last = &p->products[p->product_count - 1];
     tw_define_integer(source, "TILE", candidate->knobs[TILE]);

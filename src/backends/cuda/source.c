@@ -53,6 +53,13 @@ void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *p
     tw_text_put(source, "}\n\n");
 }
 
+void tw_render_groups(tw_text *source, const tw_problem *p) {
+    tw_define_integer(source, "IS_GROUPED", tw_is_grouped(p));
+    if (tw_is_grouped(p))
+        tw_text_printf(source, "#define OFFSETS_TENSOR %d\n#define OFFSETS_TYPE %s\n", p->offsets,
+                       cuda.types[p->tensors[p->offsets].type]);
+}
+
 void tw_render_tensor_lists(tw_text *source, const tw_problem *p,
                             void (*describe)(tw_text *, const void *, int), const void *context) {
     for (int stores = 0; stores <= 1; stores++) {

@@ -21,3 +21,6 @@ void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *p
 void tw_render_tensor_lists(tw_text *source, const tw_problem *problem,
                             void (*describe)(tw_text *source, const void *context, int tensor),
                             const void *context);
+
+/* What kernels/groups.cuh needs. */
+void tw_render_groups(tw_text *source, const tw_problem *problem);

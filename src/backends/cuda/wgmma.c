@@ -63,7 +63,8 @@ static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_
     tw_tensor_map maps[TW_MAX_MAPS];
     tw_fill_tensor_arguments(self->problem, buffers, tensors);
     TW_TRY(tw_address_maps(&self->maps, tensors, maps));
-    void *parameters[] = { maps, (void *)&self->schedule, tensors, (void *)&self->extents };
+    void *parameters[] = { maps, (void *)&self->schedule, tensors, (void *)&buffers[TW_FAULT_BUFFER],
+                           (void *)&self->extents };
     return tw_cuda_launch(&self->launcher, parameters, context->stream);
 }
 

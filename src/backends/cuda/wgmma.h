@@ -11,7 +11,7 @@
 #include "backends/cuda/im2col.h"
 #include "backends/cuda/packing.h"
 
-enum { TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4 };
+enum { TW_WGMMA_MAX_TENSORS = 24, TW_WGMMA_MAX_STAGED = 4, TW_WGMMA_MAX_GROUPS = 1023 };
 /* Operands up to this size are brought into L2 at the start. More would delay the first step. */
 enum { TW_WGMMA_WARM_BYTES = 6 << 20 };
 
@@ -83,6 +83,11 @@ static inline int tw_wgmma_steps(const tw_wgmma_design *d) {
     return (int)tw_ceil_div(d->problem->depth, d->layout.layers * TW_TMA_LINE_BYTES / d->form.element_bytes);
 }
 
+/* In a block's table, which a warp fills 32 at a time. */
+static inline int tw_wgmma_group_slots(const tw_problem *p) {
+    return tw_is_grouped(p) ? (int)tw_round_up(tw_batches(p) + 1, 32) : 0;
+}
+
 bool tw_wgmma_takes_operands(const tw_problem *problem, tw_offers *offers);
 /* Of a problem whose operands it takes. */
 tw_wgmma_form tw_wgmma_form_of(const tw_problem *problem);
@@ -103,7 +108,7 @@ typedef struct {
 } tw_wgmma_tail;
 
 tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *design);
-/* A unit is the tiles of one cluster. */
+/* A unit is the tiles of one cluster. Of a grouped product, this is how many to expect. */
 int64_t tw_wgmma_units(const tw_wgmma_design *design);
 tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *design, const tw_target *target);
 

@@ -5,6 +5,9 @@ enum { BARRIER_BYTES = 768, RESERVED_BYTES = 1024, SWIZZLE_BYTES = 1024, MAX_UNR
 enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8, MAX_NARROW_STAGES = 24, NARROW = 64 };
 enum { RELAY_ELEMENTS = 16 * 40 };
 
+/* The barriers, and any table of groups. */
+static int bookkeeping_bytes(const tw_problem *p) { return BARRIER_BYTES + 8 * tw_wgmma_group_slots(p); }
+
 static int way_to(const tw_problem *p, const tw_node *node) {
     if (p->tensors[node->index].role == TW_BY_VALUE)
         return TW_AS_NUMBER;
@@ -12,6 +15,8 @@ static int way_to(const tw_problem *p, const tw_node *node) {
         return TW_BY_COLUMN;
     if (node->op == TW_OP_LOAD && tw_column_stride(p, node->index) == 0)
         return TW_BY_ROW;
+    if (node->op == TW_OP_STORE && tw_is_grouped(p)) /* a box would reach into the next group's rows */
+        return TW_RELAYED;
     return tw_can_stage(p, node) ? TW_STAGED : TW_RELAYED;
 }
 
@@ -98,7 +103,7 @@ static bool lay_out_persistent(tw_wgmma_design *d, const tw_target *target) {
     const int64_t chunks = (int64_t)config->tile_m / 64 * (config->tile_n / layout->chunk_n),
                   teams = 1 + config->pingpong, stage = layout->stage_bytes;
     const int64_t fixed_bytes = teams * layout->vector_bytes + 4LL * layout->consumers * layout->relay_bytes +
-                                BARRIER_BYTES,
+                                bookkeeping_bytes(d->problem),
                   room = share_of_core(config, target) - fixed_bytes;
     const int64_t wanted_slots = tw_min(chunks, layout->slot_load_bytes ? MAX_SLOTS : STORE_SLOTS);
     config->stages =
@@ -115,13 +120,13 @@ static bool lay_out_persistent(tw_wgmma_design *d, const tw_target *target) {
 static bool lay_out_split(tw_wgmma_design *d, const tw_target *target) {
     tw_wgmma_config *config = &d->config;
     tw_wgmma_layout *layout = &d->layout;
-    const int64_t room = share_of_core(config, target) - BARRIER_BYTES;
+    const int64_t room = share_of_core(config, target) - bookkeeping_bytes(d->problem);
     const int padded_sums =
         config->swap ? config->tile_n * (config->tile_m + 4) : config->tile_m * (config->tile_n + 8);
     config->stages =
         (int)tw_min(room / layout->stage_bytes, MAX_NARROW_STAGES) / config->slices * config->slices;
     layout->chunk_n = config->tile_n;
-    layout->shared_bytes = config->stages * layout->stage_bytes + BARRIER_BYTES;
+    layout->shared_bytes = config->stages * layout->stage_bytes + bookkeeping_bytes(d->problem);
     layout->threads = 128 * layout->consumers + (layout->consumers == 2 && config->residents == 1 ? 128 : 32);
     return config->stages >= tw_max(MIN_STAGES, 2LL * config->slices) && tw_wgmma_width(d) <= 256 &&
            4 * config->slices * d->problem->product_count * padded_sums <=

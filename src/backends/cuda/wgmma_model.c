@@ -97,7 +97,8 @@ static double epilogue_clocks(const tw_wgmma_design *d, int instructions) {
     const tw_problem *p = d->problem;
     const double elements = config->tile_m * config->tile_n / 128.0;
     if (config->split) {
-        const double used = fmin(1, (double)p->extents[p->rank - 1 - config->swap] / config->tile_n);
+        const double used =
+            fmin(1, (double)(config->swap ? tw_rows_of_batch(p) : tw_columns(p)) / config->tile_n);
         return elements * used *
                ((double)instructions / config->split + tw_hopper()->merge_clocks * (1 + config->slices) / 2);
     }

@@ -28,15 +28,17 @@ tw_wgmma_side tw_wgmma_side_of(const tw_wgmma_design *d, int side) {
         of = (tw_wgmma_side){ { &p->products[0].b, &p->products[1].b }, p->product_count, p->rank - 1 };
     of.lines = p->extents[of.axis];
     of.is_transposed =
-        tw_is_plain(of.operands[0]) && tw_order_of(p, of.operands[0], of.axis) == TW_LINES_ADJACENT;
+        tw_is_stored_matrix(of.operands[0]) && tw_order_of(p, of.operands[0], of.axis) == TW_LINES_ADJACENT;
     return of;
 }
 
 bool tw_wgmma_scales_columns(const tw_wgmma_design *d) {
     const tw_wgmma_side b = tw_wgmma_side_of(d, TW_SIDE_B);
     const tw_blockwise *scale = &b.operands[0]->scale;
+    const bool starts_anywhere = tw_is_grouped(d->problem) && d->config.swap;
     return d->form.feed == TW_FED_SCALED && scale->tensor >= 0 &&
-           d->problem->tensors[scale->tensor].strides[b.axis] != 0 && scale->lines % d->config.tile_n != 0;
+           d->problem->tensors[scale->tensor].strides[b.axis] != 0 &&
+           (starts_anywhere || scale->lines % d->config.tile_n != 0);
 }
 
 /* What it takes */
@@ -98,8 +100,8 @@ bool tw_wgmma_takes_operands(const tw_problem *p, tw_offers *offers) {
     const tw_operand *a = &p->products[0].a, *b = &p->products[0].b,
                      *last_b = &p->products[p->product_count - 1].b;
     const int rows = p->rank - 2, columns = p->rank - 1;
-    if (tw_is_grouped(p))
-        return tw_require_plain(p, offers);
+    if (tw_is_grouped(p) && tw_batches(p) > TW_WGMMA_MAX_GROUPS)
+        return tw_object(offers, "takes up to %d groups", TW_WGMMA_MAX_GROUPS);
     if (tw_is_windowed(p))
         return takes_as_stored(p, offers) && tw_can_fetch_windows(p, offers);
     if (a->decode == TW_UNPACKED || b->decode == TW_UNPACKED)
@@ -107,7 +109,7 @@ bool tw_wgmma_takes_operands(const tw_problem *p, tw_offers *offers) {
                takes_nibbles(p, last_b, columns, offers);
     if (a->decode == TW_DEQUANTISED && b->decode == TW_DEQUANTISED)
         return takes_scaled(p, a, rows, offers) && takes_scaled(p, b, columns, offers);
-    return tw_is_plain(a) && tw_is_plain(b) ? takes_as_stored(p, offers) : takes_packed(p, offers);
+    return tw_is_plain(a) && tw_is_stored_matrix(b) ? takes_as_stored(p, offers) : takes_packed(p, offers);
 }
 
 /* The copies */
@@ -119,7 +121,7 @@ static void pack_weights(tw_candidate *candidate, tw_offers *offers) {
     for (int i = -1; p && i < p->product_count; i++) {
         tw_operand *operand = i < 0 ? &p->products[0].a : &p->products[i].b;
         const int axis = p->rank - (i < 0 ? 2 : 1);
-        if (tw_is_plain(operand))
+        if (tw_is_stored_matrix(operand))
             tw_realign_operand(candidate, &tensors[operand->tensor], operand, axis, true, offers);
         else
             tw_pack_operand(candidate, &tensors[operand->tensor], operand, axis, offers);
@@ -131,7 +133,7 @@ static void pack_weights(tw_candidate *candidate, tw_offers *offers) {
 void tw_wgmma_prepare_operands(tw_candidate *candidate, tw_offers *offers) {
     const tw_wgmma_form form = tw_wgmma_form_of(candidate->problem);
     if (tw_is_windowed(candidate->problem))
-        tw_prepare_windows(candidate, offers);
+        tw_prepare_windows(candidate, TW_TMA_LINE_BYTES, offers);
     else if (form.feed == TW_FED_PACKED)
         pack_weights(candidate, offers);
     else if (form.element_bytes == 2)

@@ -68,7 +68,8 @@ bool tw_wgmma_applies(const tw_problem *p, const tw_target *target, tw_offers *o
     if (p->tensor_count > TW_WGMMA_MAX_TENSORS)
         return tw_object(offers, "takes %d tensors, and this kernel has %d", TW_WGMMA_MAX_TENSORS,
                          p->tensor_count);
-    const int64_t most_tiles = tw_batches(p) * tw_ceil_div(tw_rows(p), 64) * tw_ceil_div(tw_columns(p), 32);
+    const int64_t most_tiles =
+        tw_most_row_tiles(p, tw_is_grouped(p) ? NARROWEST : 64) * tw_ceil_div(tw_columns(p), 32);
     if (tw_max(tw_max(tw_rows(p), tw_columns(p)), tw_max(p->depth, most_tiles)) > MAX_EXTENT)
         return tw_object(offers, "takes up to 2^30 rows, columns, terms and tiles");
     const tw_wgmma_form form = tw_wgmma_form_of(p);
@@ -171,8 +172,8 @@ static void offer_splits(proposal *self) {
 static void offer_one_tile_each(proposal *self, int form) {
     tw_wgmma_design *d = &self->design;
     const tw_problem *p = d->problem;
-    const bool swap = form == PACKED ? d->form.packs_b : tw_rows(p) < tw_columns(p);
-    const int64_t columns = swap ? tw_rows(p) : tw_columns(p);
+    const bool swap = form == PACKED ? d->form.packs_b : tw_rows_of_batch(p) < tw_columns(p);
+    const int64_t columns = swap ? tw_rows_of_batch(p) : tw_columns(p);
     if (form != PACKED && columns > WIDEST_SPLIT &&
         tw_result_elements(p) > (int64_t)WIDEST_SPLIT * WIDEST_SPLIT * self->target->cores / 2)
         return;

@@ -6,23 +6,27 @@
 enum { BAND = 8, STEP_TERMS_SHIFT = 7, FEW_LINES = 512 };
 enum { EARLY_BYTES = 4 << 20, STREAMING_EARLY_BYTES = 12 << 20, STREAMED_BYTES = 8 << 20 };
 
-static int64_t unit_rows(const tw_wgmma_design *d) {
-    return tw_ceil_div(d->problem->extents[d->problem->rank - 2 + d->config.swap],
-                       (int64_t)d->config.tile_m * d->config.cluster);
+/* A unit's size along the problem's rows or columns. */
+static int64_t unit_size(const tw_wgmma_design *d, bool along_columns) {
+    return along_columns == d->config.swap ? (int64_t)d->config.tile_m * d->config.cluster : d->config.tile_n;
 }
 
-static int64_t unit_columns(const tw_wgmma_design *d) {
-    return tw_ceil_div(d->problem->extents[d->problem->rank - 1 - d->config.swap], d->config.tile_n);
+static int64_t units_across(const tw_wgmma_design *d) {
+    return tw_ceil_div(tw_columns(d->problem), unit_size(d, true));
+}
+static int64_t units_down(const tw_wgmma_design *d) {
+    return tw_ceil_div(tw_rows_of_batch(d->problem), unit_size(d, false));
 }
 
 int64_t tw_wgmma_units(const tw_wgmma_design *d) {
-    return tw_batches(d->problem) * unit_rows(d) * unit_columns(d);
+    return tw_row_tiles(d->problem, unit_size(d, false)) * units_across(d);
 }
 
 tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *d) {
     const tw_wgmma_side side = tw_wgmma_side_of(d, d->config.split ? TW_SIDE_B : TW_SIDE_A);
     const int tile = d->config.split ? d->config.tile_n : d->config.tile_m;
-    if (side.is_transposed || side.count > 1)
+    if (side.is_transposed || side.count > 1 ||
+        (tw_is_grouped(d->problem) && side.axis == d->problem->rank - 2))
         return (tw_wgmma_tail){ side, INT32_MAX, tile };
     const int lines = (int)tw_max(1, side.lines % tile); /* a pair's second tile may have none */
     return (tw_wgmma_tail){ side, (int)(side.lines - side.lines % tile), lines, tile - lines };
@@ -75,13 +79,12 @@ static int early_steps(const tw_wgmma_design *d) {
 static void choose_streams(const tw_wgmma_design *d, const tw_target *target,
                            tw_schedule_argument *schedule) {
     const tw_problem *p = d->problem;
-    const int64_t readers = d->config.swap ? unit_columns(d) : unit_rows(d);
     const bool is_one_wave = tw_wgmma_units(d) * d->config.cluster <= target->cores;
     if (d->bytes <= STREAMED_BYTES || tw_is_windowed(p))
         return;
     schedule->streams_activations = is_one_wave && is_long_sum(d);
-    schedule->streams_weights =
-        readers == 1 || schedule->streams_activations || (is_one_wave && 4 * tw_rows(p) <= tw_columns(p));
+    schedule->streams_weights = units_down(d) == 1 || schedule->streams_activations ||
+                                (is_one_wave && 4 * tw_rows(p) <= tw_columns(p));
 }
 
 static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {
@@ -100,23 +103,24 @@ static tw_scale_argument scale_of(const tw_problem *p, tw_wgmma_side side) {
 tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d, const tw_target *target) {
     const tw_problem *p = d->problem;
     const tw_wgmma_side sides[] = { tw_wgmma_side_of(d, TW_SIDE_A), tw_wgmma_side_of(d, TW_SIDE_B) };
+    const int64_t unit_rows = d->config.swap ? units_across(d) : units_down(d);
     tw_schedule_argument schedule = {
         .rows = (int)sides[TW_SIDE_A].lines,
         .columns = (int)sides[TW_SIDE_B].lines,
         .steps = tw_wgmma_steps(d),
-        .unit_rows = (unsigned)unit_rows(d),
-        .unit_columns = (unsigned)unit_columns(d),
-        .units = (unsigned)tw_wgmma_units(d),
+        .unit_rows = (unsigned)unit_rows,
+        .unit_columns = (unsigned)(d->config.swap ? units_down(d) : units_across(d)),
+        .units = (unsigned)(tw_most_row_tiles(p, unit_size(d, false)) * units_across(d)),
         .inner_batches = p->rank > 2 ? (unsigned)p->extents[p->rank - 3] : 1,
         .tail_line = tw_wgmma_tail_of(d).first_line,
         .tail_missing = tw_wgmma_tail_of(d).missing,
-        .band = (unsigned)tw_min(BAND, unit_rows(d)),
+        .band = tw_is_grouped(p) ? BAND : (unsigned)tw_min(BAND, unit_rows),
     };
     if (tw_is_windowed(p))
         schedule.window = tw_window_argument_of(p);
     choose_warm_operands(d, &schedule);
     choose_streams(d, target, &schedule);
-    schedule.early_steps = schedule.warm_bytes[!d->config.swap] ? 0 : early_steps(d);
+    schedule.early_steps = schedule.warm_bytes[!d->config.swap] || tw_is_grouped(p) ? 0 : early_steps(d);
     for (int side = 0; side < 2 && d->form.feed == TW_FED_SCALED; side++)
         schedule.scales[side] = scale_of(p, sides[side]);
     return schedule;

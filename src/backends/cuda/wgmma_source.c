@@ -24,7 +24,8 @@ tw_wgmma_name tw_wgmma_name_of(const tw_wgmma_design *d) {
     static const char *const feeds[] = { "", "_dequant", "_scaled", "_int4" };
     const tw_wgmma_config *c = &d->config;
     tw_wgmma_name name;
-    snprintf(name.text, sizeof name.text, "tw_wgmma_%s%s_%dx%d%s%s%s", multiplied_type(d, TW_SIDE_A),
+    snprintf(name.text, sizeof name.text, "tw_wgmma_%s%s%s_%dx%d%s%s%s", multiplied_type(d, TW_SIDE_A),
+             tw_is_grouped(d->problem) ? "_grouped" : "",
              tw_is_windowed(d->problem) ? "_conv" : feeds[d->form.feed], c->tile_m, c->tile_n,
              c->pingpong ? "_pingpong" : "", c->swap ? "_swapped" : "", c->split ? "_split" : "");
     return name;
@@ -68,6 +69,7 @@ static void render_block(tw_text *source, const tw_wgmma_design *d) {
         int value;
     } parameters[] = {
         { "BATCHED", d->problem->rank > 2 },
+        { "GROUP_SLOTS", tw_wgmma_group_slots(d->problem) },
         { "SWAPPED", config->swap },
         { "TILE_M", config->tile_m },
         { "TILE_N", config->tile_n },
@@ -115,6 +117,7 @@ void tw_wgmma_render(const tw_candidate *candidate, const tw_target *target, tw_
     tw_choose_rough_forms(d.problem, &roughness);
     tw_render_epilogue(source, tw_wgmma_name_of(&d).text, d.problem, &roughness, target);
     render_operands(source, &d);
+    tw_render_groups(source, d.problem);
     render_block(source, &d);
     if (d.config.split) {
         tw_render_strip_ways(source, d.problem, STRIP_WIDTH);

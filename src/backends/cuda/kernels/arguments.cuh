@@ -32,6 +32,12 @@ typedef struct {
 
 enum { TW_KERNEL_BAD_INDEX = 1, TW_KERNEL_BAD_OFFSET, TW_KERNEL_FAULT_KINDS = 4 };
 
+/* Below 2^31, n / value is (n + the high word of n * multiplier) >> shift. */
+typedef struct {
+    long long value;
+    unsigned multiplier, shift;
+} tw_divisor_argument;
+
 /* A scale or a zero for each block of an operand. */
 typedef struct {
     int tensor, is_number; /* the tensor is negative for a literal */
@@ -70,11 +76,27 @@ typedef struct {
     unsigned inputs[3], outputs[3], padding, images, channels, padded_channels;
 } tw_pad_argument;
 
+/* One axis of a convolution whose windows are gathered by threads. */
+typedef struct {
+    tw_divisor_argument outputs, taps;
+    int input, stride, dilation, padding;
+    int pitch;          /* in bytes, from one input pixel to the next */
+    unsigned first_bit; /* of its taps' bits, which say that they are in the input; 0 if they always are */
+} tw_gathered_axis;
+
+typedef struct {
+    tw_gathered_axis axes[3]; /* from the width outwards */
+    tw_divisor_argument tap_terms;
+    long long image_pitch;
+    int channels; /* a tap's terms after so many are zeros */
+} tw_gather_argument;
+
 /* Operands are listed as A and then each product's B. A pair of nibbles counts as one term. */
 typedef struct {
     int pitches[3]; /* bytes from one run of adjacent elements to the next */
     int depth;
     unsigned tile_rows, tile_columns;
+    tw_gather_argument window;
 } tw_mma_argument;
 
 /* A unit is the tiles of one cluster: neighbours in a column of tiles, which share their B. */

@@ -68,7 +68,7 @@ INLINE void add_each_step(const INPUT_TYPE *input, const FILTER_TYPE *filter, pa
 }
 
 INLINE INDEX divide(UNSIGNED_INDEX n, const tw_divisor_argument &by) {
-    return same<INDEX, i64> ? n / by.value : (n + __umulhi(n, by.multiplier)) >> by.shift;
+    return same<INDEX, i64> ? n / by.value : quotient(n, by);
 }
 
 INLINE INDEX take_digit(INDEX &number, const tw_divisor_argument &base) {

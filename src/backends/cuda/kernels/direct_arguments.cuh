@@ -1,16 +1,11 @@
 /* The direct convolution's own parameter. The host's C includes this file too. */
 #pragma once
+#include "arguments.cuh"
 
 /* As tw_window_axis. */
 typedef struct {
     long long input, output, taps, stride, dilation, padding, input_stride, filter_stride;
 } tw_axis_argument;
-
-/* Below 2^31, n / value is (n + the high word of n * multiplier) >> shift. */
-typedef struct {
-    long long value;
-    unsigned multiplier, shift;
-} tw_divisor_argument;
 
 typedef struct {
     tw_axis_argument z, y, x;

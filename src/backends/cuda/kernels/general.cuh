@@ -1,5 +1,6 @@
 /* Products of any type, strides and alignment, without tensor cores. A block computes a TILE x TILE tile,
  * and each of its threads a WIDTH x WIDTH square of that. Every sum is taken in the order of k. */
+#include "groups.cuh"
 #include "strip_epilogue.cuh"
 
 typedef wide<A_TYPE> sum_type;
@@ -77,35 +78,38 @@ INLINE void multiply(operands &of, i64 depth, int row, int column, sum_type (&su
     }
 }
 
-extern "C" __global__
-__launch_bounds__(THREADS) void KERNEL(const __grid_constant__ tw_extents_argument extents,
-                                       const __grid_constant__ tensor_list tensors,
-                                       const __grid_constant__ tw_depth_strides_argument depth_strides) {
+extern "C" __global__ __launch_bounds__(THREADS) void KERNEL(
+    const __grid_constant__ tw_extents_argument extents, const __grid_constant__ tensor_list tensors,
+    const __grid_constant__ tw_depth_strides_argument depth_strides, tw_fault_argument *fault) {
     constexpr int b_tensors[] = { B_TENSORS };
-    const i64 tile_rows = (extents.rows + TILE - 1) / TILE,
+    const i64 tile_rows = (extents.rows + TILE - 1) / TILE + (IS_GROUPED ? extents.batches : 0),
               tile_columns = (extents.columns + TILE - 1) / TILE;
     const int row = threadIdx.x / SQUARES * WIDTH, column = threadIdx.x % SQUARES * WIDTH;
     wait_for_earlier_kernels();
-    for (i64 tile = blockIdx.x; tile < extents.batches * tile_rows * tile_columns; tile += gridDim.x) {
-        const strip corner = { tile / tile_columns / tile_rows, tile / tile_columns % tile_rows * TILE,
-                               tile % tile_columns * TILE };
+    for (i64 tile = blockIdx.x; tile < (IS_GROUPED ? 1 : extents.batches) * tile_rows * tile_columns;
+         tile += gridDim.x) {
+        const auto [corner, end_row, has_terms] =
+            place_tile<TILE>({ tile / tile_columns / tile_rows, tile / tile_columns % tile_rows * TILE,
+                               tile % tile_columns * TILE },
+                             tensors, extents, fault);
+        if (IS_GROUPED && end_row <= corner.row)
+            return;
         const tw_tensor_argument &a = tensors.at[A_TENSOR];
         operands of;
-        of.a = { start_of<A_TYPE>(a, extents, corner), a.row_stride, depth_strides.a,
-                 extents.rows - corner.row };
+        of.a = { start_of<A_TYPE>(a, extents, corner), a.row_stride, depth_strides.a, end_row - corner.row };
         UNROLLED_FOR (int p = 0; p < PRODUCTS; p++) {
             const tw_tensor_argument &b = tensors.at[b_tensors[p]];
             of.b[p] = { start_of<B_TYPE>(b, extents, corner), b.column_stride, depth_strides.b[p],
                         extents.columns - corner.column };
         }
         sum_type sums[PRODUCTS][WIDTH][WIDTH] = {};
-        multiply(of, extents.depth, row, column, sums);
+        multiply(of, has_terms ? extents.depth : 0, row, column, sums);
 
         /* The rows take turns in sums[p][0], so that the epilogue is compiled once. */
         strip at = { corner.batch, corner.row + row, corner.column + column };
         at.count = (int)max(0LL, min(extents.columns - at.column, (i64)WIDTH));
 #pragma unroll 1
-        for (int turn = 0; turn < WIDTH && at.row < extents.rows; turn++, at.row++) {
+        for (int turn = 0; turn < WIDTH && at.row < end_row; turn++, at.row++) {
             elements<WIDTH> e;
             UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
                 UNROLLED_FOR (int j = 0; j < WIDTH; j++) {

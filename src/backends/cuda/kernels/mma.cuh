@@ -3,7 +3,11 @@
  *
  * The file included before this one says how warps multiply: it defines the panels, `warp_unit`, the TURN of
  * terms that a warp takes at once, and the MOST_BURSTS in which a step's copies go out. */
+#include "groups.cuh"
 #include "strip_epilogue.cuh"
+#if WINDOW_AXES
+#include "mma_window.cuh"
+#endif
 
 constexpr int STAGE_BYTES = a_panel::BYTES + b_panel::BYTES, TURNS = STEP / SLICES / TURN;
 constexpr int SLICE_SUMS = ROUND_ROWS * SUMS_PITCH;
@@ -22,16 +26,22 @@ INLINE strip corner_of_tile(const tw_mma_argument &shape) {
 
 /* Fills the ring, one step after another. */
 struct feeder {
+    const tw_mma_argument &shape;
+#if WINDOW_AXES
+    window_copier a = shape.window;
+#else
     copier<a_panel, TILE_M> a;
+#endif
     copier<b_panel, TILE_N> b[PRODUCTS];
     int terms_left;
 
     __device__ feeder(const tensor_list &tensors, const tw_extents_argument &extents,
-                      const tw_mma_argument &shape, strip corner)
-        : terms_left(shape.depth) {
+                      const tw_mma_argument &of, const tile_place &tile)
+        : shape(of), terms_left(tile.has_terms ? of.depth : 0) {
+        const strip &corner = tile.corner;
         constexpr int b_tensors[] = { B_TENSORS };
         a.aim((const char *)matrix_in<STORED_A>(tensors.at[A_TENSOR], extents, corner.batch),
-              shape.pitches[0], corner.row, extents.rows, 0);
+              shape.pitches[0], corner.row, tile.end_row, 0);
         UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
             b[p].aim((const char *)matrix_in<STORED_B>(tensors.at[b_tensors[p]], extents, corner.batch),
                      shape.pitches[1 + p], corner.column, extents.columns, p * TILE_N);
@@ -103,11 +113,10 @@ INLINE tensor_list matrices_of(const tensor_list &tensors, const tw_extents_argu
 
 /* Asks for a residual's whole tile at once, so that strips do not wait for memory one after another. */
 template <class T, int WAY>
-INLINE void prefetch_tile(const tw_tensor_argument &matrix, const tw_extents_argument &extents,
-                          strip corner) {
+INLINE void prefetch_tile(const tw_tensor_argument &matrix, const tw_extents_argument &extents, strip corner,
+                          i64 end_row) {
     constexpr int LINE = 128 / sizeof(T), ACROSS = parts_of(TILE_N, LINE);
-    const i64 column = corner.column + threadIdx.x % ACROSS * LINE,
-              end = min(corner.row + TILE_M, extents.rows);
+    const i64 column = corner.column + threadIdx.x % ACROSS * LINE, end = min(corner.row + TILE_M, end_row);
     const bool is_wanted = WAY == PACKED && matrix.row_stride != 0 && column < extents.columns;
 #pragma unroll 1
     for (i64 row = corner.row + threadIdx.x / ACROSS; row < end && is_wanted; row += THREADS / ACROSS) {
@@ -126,15 +135,17 @@ INLINE void read_sums(const sum_type *first, sum_type (&sums)[WIDTH]) {
 }
 
 /* Finishes the ROUND_ROWS rows whose sums are in shared memory. Neighbouring threads take neighbouring
- * strips. */
-INLINE void finish_round(const tensor_list &matrices, const tw_extents_argument &extents, strip corner) {
-    constexpr int ACROSS = smaller(TILE_N / WIDTH, THREADS);
+ * strips, or the same strip of neighbouring rows if those are adjacent in the result. */
+INLINE void finish_round(const tensor_list &matrices, const tw_extents_argument &extents, strip corner,
+                         i64 end_row) {
+    constexpr int ACROSS = smaller(TILE_N / WIDTH, THREADS), DOWN = THREADS / ACROSS;
     static_assert(ACROSS * WIDTH == TILE_N);
-    const int column = threadIdx.x % ACROSS * WIDTH,
-              rows = (int)min(extents.rows - corner.row, (i64)ROUND_ROWS);
+    const int top = HAS_ADJACENT_ROWS ? threadIdx.x % DOWN : threadIdx.x / ACROSS;
+    const int column = (HAS_ADJACENT_ROWS ? threadIdx.x / DOWN : threadIdx.x % ACROSS) * WIDTH,
+              rows = (int)min(end_row - corner.row, (i64)ROUND_ROWS);
     const int count = (int)min(extents.columns - corner.column - column, (i64)WIDTH);
 #pragma unroll 1
-    for (int row = threadIdx.x / ACROSS; row < rows && count > 0; row += THREADS / ACROSS) {
+    for (int row = top; row < rows && count > 0; row += DOWN) {
         elements<WIDTH> e;
         UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
             read_sums((const sum_type *)shared + row * SUMS_PITCH + p * TILE_N + column, e.sums[p]);
@@ -143,26 +154,28 @@ INLINE void finish_round(const tensor_list &matrices, const tw_extents_argument 
     }
 }
 
-extern "C" __global__
-__launch_bounds__(THREADS, RESIDENT) void KERNEL(const __grid_constant__ tw_extents_argument extents,
-                                                 const __grid_constant__ tensor_list tensors,
-                                                 const __grid_constant__ tw_mma_argument shape) {
+extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void KERNEL(
+    const __grid_constant__ tw_extents_argument extents, const __grid_constant__ tensor_list tensors,
+    const __grid_constant__ tw_mma_argument shape, tw_fault_argument *fault) {
     const int warp = threadIdx.x / 32, slice = warp / (WARPS_M * WARPS_N);
     const int row = warp % WARPS_M * WARP_M, column = warp / WARPS_M % WARPS_N * WARP_N;
-    const strip corner = corner_of_tile(shape);
-    feeder operands(tensors, extents, shape, corner);
+    const tile_place tile = place_tile<TILE_M>(corner_of_tile(shape), tensors, extents, fault);
+    const strip &corner = tile.corner;
+    if (IS_GROUPED && tile.end_row <= corner.row)
+        return;
+    feeder operands(tensors, extents, shape, tile);
     warp_unit unit(row, column, slice * (STEP / SLICES));
     wait_for_earlier_kernels();
     multiply(operands, unit);
 
     const tensor_list matrices = matrices_of(tensors, extents, corner.batch);
-#define PREFETCH(t, type, way) prefetch_tile<type, way>(matrices.at[t], extents, corner);
+#define PREFETCH(t, type, way) prefetch_tile<type, way>(matrices.at[t], extents, corner, tile.end_row);
     EACH_LOAD(PREFETCH)
 #pragma unroll 1
     for (int top = 0; top < TILE_M; top += ROUND_ROWS) {
         __syncthreads();
         unit.put((sum_type *)shared + slice * SLICE_SUMS + column, row - top);
         __syncthreads();
-        finish_round(matrices, extents, { 0, corner.row + top, corner.column });
+        finish_round(matrices, extents, { 0, corner.row + top, corner.column }, tile.end_row);
     }
 }

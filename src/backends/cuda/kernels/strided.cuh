@@ -24,6 +24,10 @@ INLINE void wait_for_earlier_kernels() {
     let_next_kernel_start();
 }
 
+INLINE u32 quotient(u32 n, const tw_divisor_argument &by) {
+    return (n + __umulhi(n, by.multiplier)) >> by.shift;
+}
+
 template <class T> INLINE T number_in(const tw_tensor_argument &tensor) {
     return *reinterpret_cast<const T *>(&tensor.i64);
 }

@@ -27,16 +27,18 @@ INLINE void run_consumer(const block &b, int consumer) {
     }
 }
 
-extern "C" __global__
-__launch_bounds__(THREADS, RESIDENTS) void KERNEL(const __grid_constant__ map_list maps,
-                                                  const __grid_constant__ tw_schedule_argument schedule,
-                                                  const __grid_constant__ tensor_list tensors) {
+extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS) void KERNEL(
+    const __grid_constant__ map_list maps, const __grid_constant__ tw_schedule_argument schedule,
+    const __grid_constant__ tensor_list tensors, tw_fault_argument *fault) {
     extern __shared__ __align__(1024) char memory[];
     const block b = { *(shared_memory *)memory, maps, schedule, tensors };
     const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
     start_up(b, warp);
+    list_groups(b, warp, fault);
     const corner first_tile = tile_of(b, 0);
     publish_barriers(is_paired());
+    if (IS_GROUPED && !has_turn(b, 0))
+        return;
 
     if (warp < FIRST_CONSUMER_WARP) {
         if constexpr (CONSUMERS == 2)

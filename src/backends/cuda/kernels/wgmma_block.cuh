@@ -1,8 +1,8 @@
-/* What the warps of one block of the Hopper kernel share: its geometry, its memory, and its tiles. A and B,
+/* What the warps of one block of the Hopper kernel share: its geometry and its memory. A and B,
  * rows and columns are the instruction's: if SWAPPED, A is the problem's second operand. */
 #pragma once
+#include "groups.cuh"
 #include "hopper.cuh"
-#include "strided.cuh"
 #if A_IS_PACKED
 #include "packed.cuh"
 #endif
@@ -61,6 +61,10 @@ struct shared_memory {
     barrier ready[CONSUMERS][at_least_one(SLOTS)], written[at_least_one(SLOTS)];
     barrier vectors_ready[TEAMS], vectors_read[TEAMS];
     barrier under_way; /* the first operands have come, so other loads no longer delay the start */
+#if IS_GROUPED
+    int end_rows[GROUP_SLOTS];
+    u32 end_units[GROUP_SLOTS];
+#endif
 };
 static_assert(sizeof(shared_memory) <= SHARED_BYTES, "the host allows for all of it");
 
@@ -119,30 +123,6 @@ INLINE step_range steps_of(const block &b) {
 INLINE step_range steps_of(const block &b, int slice) {
     const step_range all = steps_of(b);
     return { all.first + slice, (int)((u32)(all.count - slice + SLICES - 1) / SLICES) };
-}
-
-/* A block's tiles are numbered by turn. */
-INLINE u32 unit_of(u32 turn) { return cluster_index() + turn * cluster_count(); }
-INLINE bool has_turn(const block &b, u32 turn) {
-    return IS_SPLIT ? turn == 0 : unit_of(turn) < b.schedule.units;
-}
-
-/* x is the tile's first column, and y its first row. */
-INLINE corner tile_of(const block &b, u32 turn) {
-    const tw_schedule_argument &s = b.schedule;
-    u32 unit = unit_of(turn);
-    corner tile = {};
-    if constexpr (BATCHED) {
-        const u32 batch = unit / (s.unit_rows * s.unit_columns);
-        unit -= batch * s.unit_rows * s.unit_columns;
-        tile.inner_batch = batch % s.inner_batches;
-        tile.outer_batch = batch / s.inner_batches;
-    }
-    const u32 top = unit / (s.band * s.unit_columns) * s.band, within = unit - top * s.unit_columns;
-    const u32 height = min(s.band, s.unit_rows - top), column = within / height;
-    tile.x = column * TILE_N;
-    tile.y = ((top + within - column * height << is_paired()) + rank_in_pair()) * TILE_M;
-    return tile;
 }
 
 /* A team's consumers alternate from chunk to chunk, so that each has one to write at once. */

@@ -1,7 +1,7 @@
 /* The Hopper kernel's epilogue. Consumers touch only shared memory wherever a tensor allows it: porters
  * move whole chunks in and out by TMA, and a steward fetches vectors such as a bias, all ahead of need. */
 #pragma once
-#include "wgmma_block.cuh"
+#include "wgmma_tiles.cuh"
 
 /* EACH_LOAD and EACH_STORE give a tensor's number, type, way, offset in a slot or among the vectors, and map.
  */
@@ -102,6 +102,7 @@ constexpr int SPAN = 32, HELD = SPAN / 2;
 
 struct span {
     corner tile;
+    int end_row;
     int row, column; /* in the tile */
     int within;      /* the column, in its chunk */
     char *slot;
@@ -137,7 +138,7 @@ template <class T> struct relay {
         const int lane = threadIdx.x % 32, row = is_transposed ? lane % 16 : 0,
                   column = is_transposed ? lane / 16 : lane;
         const int top = at.tile.y + at.row + threadIdx.x % 128 / 32 * 16, left = at.tile.x + at.column;
-        const int rows = b.schedule.rows - top - row, columns = b.schedule.columns - left - column;
+        const int rows = at.end_row - top - row, columns = b.schedule.columns - left - column;
         elements = (T *)b.shared.relays[threadIdx.x / 32 % (4 * CONSUMERS)];
         near = elements + row * PITCH + column;
         far = element_of<T>(tensor, at.tile, top + row, left + column);
@@ -255,7 +256,7 @@ INLINE void finish_span(const block &b, const span &at, elements<HELD> &e) {
 INLINE void finish_tile(const block &b, int consumer, u32 turn, u32 &parities, const tile_sums &sums) {
     constexpr int RING = at_least_one(SLOTS), UNROLLING = IS_UNROLLED ? SPANS : 1;
     const int team = PINGPONG ? consumer : 0, member = PINGPONG ? 0 : consumer;
-    const corner tile = tile_of(b, turn);
+    const auto [tile, end_row, has_terms] = place_of(b, turn);
     if constexpr (HAS_STEWARD)
         wait(b.shared.vectors_ready[team], turn / TEAMS % 2);
 #pragma unroll UNROLLING
@@ -269,8 +270,9 @@ INLINE void finish_tile(const block &b, int consumer, u32 turn, u32 &parities, c
         }
         elements<HELD> e;
         take_sums(sums, index, e);
+        ignore_sums_unless(has_terms, e);
         finish_span(b,
-                    { tile, row, (int)(index % SPANS_PER_BAND) * SPAN, within, b.shared.slots[slot],
+                    { tile, end_row, row, (int)(index % SPANS_PER_BAND) * SPAN, within, b.shared.slots[slot],
                       b.shared.vectors[team] },
                     e);
         if (SLOTS > 0 && within + SPAN == CHUNK_N) {

@@ -1,5 +1,6 @@
 /* The producer: one thread that keeps the ring filled. */
 #pragma once
+#include "wgmma_tiles.cuh"
 #include "wgmma_window.cuh"
 
 /* The operand that is likelier to be large and cold. */

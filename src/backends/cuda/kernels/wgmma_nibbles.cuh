@@ -2,7 +2,7 @@
  * ones, which only reorders the terms. A signed nibble goes to the top of its byte, so the sums are 16 times
  * too large for each signed operand. */
 #pragma once
-#include "wgmma_block.cuh"
+#include "wgmma_tiles.cuh"
 
 #if HAS_NIBBLES
 constexpr int NIBBLE_SHIFT = 4 * (A_IS_SIGNED + B_IS_SIGNED);

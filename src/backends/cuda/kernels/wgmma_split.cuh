@@ -67,11 +67,12 @@ INLINE void add_parts(const partial_sums *partial, const strip_places &at,
             e[i / WIDTH].sums[p][i % WIDTH] = totals[p][i / WIDTH].at[i % WIDTH];
 }
 
-INLINE void finish_share(const block &b, const tw_extents_argument &extents, corner tile,
+INLINE void finish_share(const block &b, const tw_extents_argument &extents, const placed_tile &place,
                          const partial_sums *partial) {
     constexpr int STRIPS_PER_ROW = COLUMNS / WIDTH;
+    const corner &tile = place.tile;
     const int top = SWAPPED ? tile.x : tile.y, left = SWAPPED ? tile.y : tile.x;
-    const int strips = min(ROWS, (int)extents.rows - top) * STRIPS_PER_ROW,
+    const int strips = min(ROWS, place.end_row - top) * STRIPS_PER_ROW,
               stride = CONSUMER_THREADS * cluster_size();
     const i64 batch = tile.outer_batch * b.schedule.inner_batches + tile.inner_batch;
 #pragma unroll 1
@@ -88,44 +89,51 @@ INLINE void finish_share(const block &b, const tw_extents_argument &extents, cor
             read_inputs(b.tensors, extents, at[i], e[i]);
         }
         add_parts(partial, places, e);
-        UNROLLED_FOR (int i = 0; i < STRIPS_AT_ONCE; i++)
+        UNROLLED_FOR (int i = 0; i < STRIPS_AT_ONCE; i++) {
+            ignore_sums_unless(place.has_terms, e[i]);
             write_results(b.tensors, extents, at[i], e[i]);
+        }
     }
 }
 
-INLINE void run_consumer(const block &b, const tw_extents_argument &extents, corner tile, int consumer) {
+INLINE void run_consumer(const block &b, const tw_extents_argument &extents, const placed_tile &place,
+                         int consumer) {
     const int member = consumer % TEAM_SIZE, slice = consumer / TEAM_SIZE;
     partial_sums *partial = (partial_sums *)b.shared.ring;
     cursor<STAGES> at = { (u32)slice };
     tile_sums sums;
     wait_for_earlier_writes();
-    sum_tile(b, tile, member, slice, at, sums, [] {});
+    sum_tile(b, place.tile, member, slice, at, sums, [] {});
     meet<CONSUMER_THREADS>();
     leave_sums(sums, member, partial[slice]);
     cluster_size() > 1 ? meet_cluster() : meet<CONSUMER_THREADS>();
-    finish_share(b, extents, tile, partial);
+    finish_share(b, extents, place, partial);
     if (cluster_size() > 1)
         outlive_cluster();
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS) void KERNEL(
     const __grid_constant__ map_list maps, const __grid_constant__ tw_schedule_argument schedule,
-    const __grid_constant__ tensor_list tensors, const __grid_constant__ tw_extents_argument extents) {
+    const __grid_constant__ tensor_list tensors, tw_fault_argument *fault,
+    const __grid_constant__ tw_extents_argument extents) {
     extern __shared__ __align__(1024) char memory[];
     const block b = { *(shared_memory *)memory, maps, schedule, tensors };
     const int warp = __shfl_sync(~0u, threadIdx.x / 32, 0);
     start_up(b, warp);
-    const corner tile = tile_of(b, 0);
+    list_groups(b, warp, fault);
+    if (!has_turn(b, 0))
+        return;
+    const placed_tile place = place_of(b, 0);
     publish_barriers(false);
 
     if (warp >= 4 * CONSUMERS) {
         if constexpr (LENDS_REGISTERS)
             give_up_registers<40>();
         if (warp == 4 * CONSUMERS && is_elected())
-            run_producer(b, tile);
+            run_producer(b, place.tile);
     } else {
         if constexpr (LENDS_REGISTERS)
             take_registers<232>();
-        run_consumer(b, extents, tile, warp / 4);
+        run_consumer(b, extents, place, warp / 4);
     }
 }
