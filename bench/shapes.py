@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints GPU workloads: random products to fit the cost model on, or a sample of a CSV file's."""
+"""Prints GPU workloads: random products to fit the cost model on, or a sample of a CSV file's shapes."""
 
 from __future__ import annotations
 
@@ -43,10 +43,21 @@ def random_lines() -> Iterator[str]:
             )
 
 
-def listed_lines(path: Path) -> Iterator[str]:
+def listed_convolutions(rows: list[dict[str, str]]) -> Iterator[str]:
+    """The input is n, c, h and w, and the filter k, r and s."""
+    for row in rows:
+        groups = int(row.get("groups", 1))
+        geometry = "stride=({stride_h}, {stride_w}), padding=({pad_h}, {pad_w}), groups={groups}"
+        yield (
+            f"'relu(conv2d(x, w, {geometry}) + b[:, None, None])' "
+            "x=f16:{n}x{c}x{h}x{w}:nhwc w=f16:{k}x{channels}x{r}x{s}:const:nhwc b=f16:{k}:const"
+            "  # n{n} {h}x{w} {c}>{k} {r}x{s}/{stride_h} g{groups}"
+        ).format_map(row | {"groups": groups, "channels": int(row["c"]) // groups})
+
+
+def listed_products(rows: list[dict[str, str]]) -> Iterator[str]:
     """The columns are m, n and k, then either batch or, for column-major matrices, a_t and b_t."""
-    rows = list({tuple(row.values()): row for row in csv.DictReader(path.read_text().splitlines())}.values())
-    for row in random.sample(rows, len(rows)):
+    for row in rows:
         batch, m, n, k = (int(row.get(name, 1)) for name in ("batch", "m", "n", "k"))
         if "a_t" in row:
             m, n = n, m
@@ -55,6 +66,11 @@ def listed_lines(path: Path) -> Iterator[str]:
         lead = f"{batch}x" if batch > 1 else ""
         if is_affordable(batch, m, n, k):
             yield f"'{a} @ {b}' a=f16:{lead}{a_shape} b=f16:{lead}{b_shape}  # {a} @ {b} {lead}{m}x{n}x{k}"
+
+
+def listed_lines(path: Path) -> Iterator[str]:
+    rows = list({tuple(row.values()): row for row in csv.DictReader(path.read_text().splitlines())}.values())
+    return (listed_convolutions if "pad_h" in rows[0] else listed_products)(random.sample(rows, len(rows)))
 
 
 def main() -> None:

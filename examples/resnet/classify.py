@@ -59,12 +59,16 @@ def logits_of(model: Any, pictures: torch.Tensor) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture", type=Path)
+    parser.add_argument("--device", default="cpu", help="PyTorch's name for it, such as cuda")
+    options = parser.parse_args()
     try:
-        picture = Image.open(parser.parse_args().picture).convert("RGB")
+        picture = Image.open(options.picture).convert("RGB")
     except OSError as error:
         parser.error(str(error))
     model = timm.create_model(MODEL, pretrained=True).eval().requires_grad_(False)
     pictures = data.create_transform(**data.resolve_model_data_config(model))(picture)[None]
+    model, pictures = model.to(options.device), pictures.to(options.device)
+    torch.backends.cudnn.allow_tf32 = False  # ours is exact f32, so PyTorch's should be too
 
     ours, theirs = (logits[0].softmax(0).topk(5) for logits in (logits_of(model, pictures), model(pictures)))
     for chance, index in zip(ours.values.tolist(), ours.indices.tolist(), strict=True):
