@@ -41,6 +41,13 @@ int64_t tw_reduced_batches(const tw_problem *p) {
     return batches;
 }
 
+int tw_reduction_count(const tw_problem *p) {
+    int count = 0;
+    for (int i = 0; i < p->node_count; i++)
+        count += tw_is_reduction(p->nodes[i].op);
+    return count;
+}
+
 bool tw_varies_along_reduced(const tw_problem *p, int tensor) {
     for (int axis = 0; axis < p->rank; axis++)
         if (p->reduced_axes >> axis & 1 && tw_tensor_varies(p, tensor, axis))

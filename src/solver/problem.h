@@ -29,6 +29,11 @@ int64_t tw_batch_offset(const tw_problem *p, int tensor, int64_t batch);
 int64_t tw_reduced_batches(const tw_problem *p);
 /* How many values each reduction combines into one. */
 static inline int64_t tw_reduced_length(const tw_problem *p) { return tw_reduced_batches(p) * tw_columns(p); }
+/* How many results each has. */
+static inline int64_t tw_reduced_rows(const tw_problem *p) {
+    return tw_batches(p) / tw_reduced_batches(p) * tw_rows(p);
+}
+int tw_reduction_count(const tw_problem *p);
 bool tw_varies_along_reduced(const tw_problem *p, int tensor);
 
 static inline char *tw_address(const tw_tensor_info *tensor, const tw_value *buffers) {

@@ -1,4 +1,4 @@
-/* cuda.elementwise: work with no product, at any strides. */
+/* cuda.elementwise: work with no product and no reduction, at any strides, with its lookups. */
 #include "backends/cuda/elementwise.h"
 
 #include "backends/cuda/solvers.h"
@@ -39,8 +39,8 @@ static void propose(const tw_solver *solver, const tw_problem *p, const tw_targe
                     tw_offers *offers) {
     if (p->product_count > 0) {
         tw_object(offers, "there is a product");
-    } else if (p->reduced_axes || p->has_lookups) {
-        tw_object(offers, "takes no %s", p->reduced_axes ? "reductions" : "lookups");
+    } else if (p->reduced_axes) {
+        tw_object(offers, "takes no reductions");
     } else {
         const int width = tw_strip_width(p, 8), rows = !transposes(p) ? 1 : width > 1 ? TRANSPOSING_ROWS : 4;
         tw_offer(offers, &(tw_candidate){
@@ -50,6 +50,7 @@ static void propose(const tw_solver *solver, const tw_problem *p, const tw_targe
 
 void tw_render_strips(tw_text *source, const tw_problem *p, int width, int rows) {
     tw_render_strip_ways(source, p, width);
+    tw_render_strip_lookups(source, p, width);
     tw_define_integer(source, "THREADS", THREADS);
     tw_define_integer(source, "ROWS", rows);
     tw_text_put(source, "#include \"elementwise.cuh\"\n");

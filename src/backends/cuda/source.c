@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "jit/epilogue.h"
+#include "jit/stages.h"
 
 static const tw_dialect cuda = {
     .types = { TW_C_TYPES },
@@ -11,7 +11,11 @@ static const tw_dialect cuda = {
                   [TW_I32] = "(i32)$xU",
                   [TW_I64] = "(i64)$xULL" },
     .on_any = { TW_C_COMPARISONS, [TW_OP_CAST] = "cast<$t>($0)", [TW_OP_LOAD] = "e.tensor$i[i]",
-                [TW_OP_PRODUCT] = "e.sums[$i][i]", [TW_OP_STORE] = "e.tensor$i[i] = convert<$t>($0)" },
+                [TW_OP_LOOKUP] = "e.tensor$i[i]", [TW_OP_PRODUCT] = "e.sums[$i][i]",
+                [TW_OP_SUM] = "(e.term$n[i] = $0, e.total$n[i])",
+                [TW_OP_MEAN] = "(e.term$n[i] = $0, e.total$n[i]) / ($w)e.length",
+                [TW_OP_AMAX] = "(e.term$n[i] = $0, e.total$n[i])",
+                [TW_OP_STORE] = "e.tensor$i[i] = convert<$t>($0)" },
     .on_floats = { TW_C_FLOATS },
     .on_integers = { TW_C_BITS },
     .rough = { [TW_OP_DIV] = "$0 * (1 / $1)",
@@ -42,12 +46,21 @@ void tw_render_head(tw_text *source, const char *kernel, const tw_problem *p, co
 void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *p,
                         const tw_roughness *roughness, const tw_target *target) {
     tw_render_head(source, kernel, p, target);
+    if (p->reduced_axes)
+        tw_render_stages(source, p, &cuda);
     tw_text_put(source, "#include \"functions.cuh\"\n\ntemplate <int COUNT> struct elements {\n");
     if (p->product_count)
         tw_text_printf(source, "    %s sums[PRODUCTS][COUNT];\n", cuda.types[tw_sum_type(p)]);
-    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
-        if (node->op == TW_OP_LOAD || node->op == TW_OP_STORE)
-            tw_text_printf(source, "    %s tensor%d[COUNT];\n", cuda.types[tw_wide(node->type)], node->index);
+    if (p->reduced_axes)
+        tw_text_put(source, "    i64 length;\n");
+    for (int i = 0; i < p->node_count; i++) {
+        const tw_node *node = &p->nodes[i];
+        const char *type = cuda.types[tw_wide(node->type)];
+        if (node->op == TW_OP_LOAD || node->op == TW_OP_LOOKUP || node->op == TW_OP_STORE)
+            tw_text_printf(source, "    %s tensor%d[COUNT];\n", type, node->index);
+        else if (tw_is_reduction(node->op))
+            tw_text_printf(source, "    %s term%d[COUNT], total%d[COUNT];\n", type, i, i);
+    }
     tw_text_put(source, "};\n\ntemplate <int COUNT> INLINE void epilogue(elements<COUNT> &e, int i) {\n");
     tw_render_statements(source, p, roughness, &cuda);
     tw_text_put(source, "}\n\n");

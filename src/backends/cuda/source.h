@@ -13,7 +13,8 @@ const char *tw_blockwise_type(const tw_problem *problem, const tw_blockwise *val
 void tw_render_head(tw_text *source, const char *kernel, const tw_problem *problem, const tw_target *target);
 
 /* The head; `elements<COUNT>`, which holds the sums and each tensor's wide values for some elements; and
- * `epilogue(e, i)`, which finishes one of them. */
+ * `epilogue(e, i)`, which finishes one of them. For a reduction it leaves the element's term, and goes on
+ * with whatever total it finds. */
 void tw_render_epilogue(tw_text *source, const char *kernel, const tw_problem *problem,
                         const tw_roughness *roughness, const tw_target *target);
 

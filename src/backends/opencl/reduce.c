@@ -7,6 +7,7 @@
 #include "backends/opencl/launch.h"
 #include "backends/opencl/solvers.h"
 #include "backends/opencl/source.h"
+#include "jit/stages.h"
 
 enum { TEAM, ITEMS };
 
@@ -15,31 +16,15 @@ static const int team_sizes[] = { 1, 16, 256 };
 /* Instructions: to start a pass, and for each level of a team's tree. */
 enum { PER_PASS = 60, PER_LEVEL = 30 };
 
-/* Sets each node's stage: how many passes must have ended before it has its value. Returns the last. */
-static int find_stages(const tw_problem *p, int *stages) {
-    int last = 0;
-    for (int i = 0; i < p->node_count; i++) {
-        const tw_node *node = &p->nodes[i];
-        int stage = 0;
-        for (int arg = 0; arg < tw_ops[node->op].arity; arg++)
-            stage = (int)tw_max(stage, stages[node->args[arg]]);
-        stages[i] = stage + tw_is_reduction(node->op);
-        last = (int)tw_max(last, stages[i]);
-    }
-    return last;
-}
-
-static int64_t row_count(const tw_problem *p) { return tw_batches(p) / tw_reduced_batches(p) * tw_rows(p); }
-
 static tw_opencl_grid grid_of(const tw_candidate *c) {
-    return (tw_opencl_grid){ tw_ceil_div(row_count(c->problem), c->knobs[ITEMS] / c->knobs[TEAM]),
+    return (tw_opencl_grid){ tw_ceil_div(tw_reduced_rows(c->problem), c->knobs[ITEMS] / c->knobs[TEAM]),
                              c->knobs[ITEMS] };
 }
 
 static tw_cost estimate(const tw_candidate *c, const tw_target *target) {
     const tw_problem *p = c->problem;
-    int stages[TW_MAX_NODES] = { 0 }, per_element = tw_epilogue_cost(p);
-    const int team = c->knobs[TEAM], passes = find_stages(p, stages) + 1;
+    int per_element = tw_epilogue_cost(p);
+    const int team = c->knobs[TEAM], passes = tw_stage_count(p) + 1;
     for (int t = 0; t < p->tensor_count; t++) /* a lone item's neighbours have the next rows */
         per_element += tw_scatter_cost(target, team > 1 ? tw_column_stride(p, t) : tw_row_stride(p, t));
     const double per_pass =
@@ -73,24 +58,13 @@ static void propose(const tw_solver *solver, const tw_problem *p, const tw_targe
     }
 }
 
-static const char *kind_of(const tw_node *reduction) {
-    return reduction->op == TW_OP_AMAX ? "amax" : tw_is_float(reduction->type) ? "float_sum" : "integer_sum";
-}
-
 static void render(const tw_candidate *candidate, const tw_target *target, tw_text *source) {
     const tw_problem *p = candidate->problem;
-    int stages[TW_MAX_NODES] = { 0 };
     uint64_t stores[2] = { 0 }; /* a bit for each tensor: of those stored once for a row, and of the others */
-    tw_text_printf(source, "#define STAGES %d\n#define EACH_REDUCTION(X)", find_stages(p, stages));
-    for (int i = 0; i < p->node_count; i++) {
-        const tw_node *node = &p->nodes[i];
-        if (tw_is_reduction(node->op))
-            tw_text_printf(source, " X(%d, %s, %s, %d)", i, tw_opencl_type(tw_wide(node->type)),
-                           kind_of(node), stages[i] - 1);
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->op == TW_OP_STORE)
             stores[tw_varies_along_reduced(p, node->index)] |= UINT64_C(1) << node->index;
-    }
-    tw_text_printf(source, "\n#define ROW_STORES 0x%" PRIX64 "UL\n#define ELEMENT_STORES 0x%" PRIX64 "UL\n",
+    tw_text_printf(source, "#define ROW_STORES 0x%" PRIX64 "UL\n#define ELEMENT_STORES 0x%" PRIX64 "UL\n",
                    stores[0], stores[1]);
     tw_render_opencl(source, candidate, "reduce.cl");
 }

@@ -1,7 +1,7 @@
 #include "backends/opencl/source.h"
 
 #include "backends/opencl/target.h"
-#include "jit/epilogue.h"
+#include "jit/stages.h"
 
 /* OpenCL C has no templates, so types are spelled into names. */
 static const tw_dialect opencl = {
@@ -73,6 +73,8 @@ void tw_render_opencl(tw_text *source, const tw_candidate *candidate, const char
     tw_text_printf(source, "#define NEEDS_F64 %d\n#define PRODUCTS %d\n", tw_needs_f64(p), p->product_count);
     if (p->product_count)
         define_operands(source, p);
+    if (p->reduced_axes)
+        tw_render_stages(source, p, &opencl);
     list_tensors(source, p);
     tw_text_printf(source, "#include \"%s\"\n\nINLINE void epilogue(element *e) {\n", file);
     tw_render_statements(source, p, NULL, &opencl);

@@ -25,6 +25,19 @@ typedef struct {
     long long a, b[2];
 } tw_depth_strides_argument;
 
+typedef struct {
+    long long entries, entry_stride;
+} tw_table_argument;
+
+/* A row's positions are in lines, each padded to whole strips. `terms` leaves out that padding. */
+typedef struct {
+    long long rows, line, length, terms;
+    long long rounds, part_rounds, partial_bytes;
+    int bands, parts, pass;
+} tw_reduction_argument;
+
+enum { TW_TILE_SKEW_BYTES = 16 };
+
 /* The plug-in interface's tw_fault, and its kinds. */
 typedef struct {
     long long value, tag, group, start;

@@ -1,0 +1,208 @@
+/* cuda.reduce's candidates. The inputs' strides decide the direction and the width of the strips. What is
+ * left to choose is how many threads share a row, and whether it stays in their registers. */
+#include <math.h>
+#include <string.h>
+
+#include "backends/cuda/reduce.h"
+#include "backends/cuda/strided.h"
+
+enum { FEWEST_THREADS = 128, MOST_THREADS = 512, WIDEST = 8, MOST_HELD = 16, WARP = 32 };
+enum { HELD_REGISTERS = 32 }; /* and twice as many if a block has the most threads, and so a core to itself */
+enum { STREAMED_BYTES = 64, SECTOR_BYTES = 32, LINE_BYTES = 128, MOST_PARTS = 1024, MOST_CANDIDATES = 12 };
+enum { INVARIANT_WIDTH = 4, INVARIANT_HELD = 4, INVARIANT_PART = 1 << 17 };
+
+typedef struct {
+    const tw_problem *problem;
+    const tw_target *target;
+    int32_t knobs[TW_MAX_KNOBS];
+    int strip_bytes, most_held;
+    int crosswise_size; /* of the narrowest result that a tile would turn, or 0 */
+    int count;
+    tw_candidate best[MOST_CANDIDATES + 1];
+} search;
+
+static int64_t power_of_two_above(int64_t n) {
+    int64_t power = 1;
+    while (power < n)
+        power *= 2;
+    return power;
+}
+
+/* 1, 2, 3, 4, 6, 8, 12 and so on, so that lengths share kernels. */
+static int64_t round_held(int64_t strips) {
+    const int64_t power = power_of_two_above(strips);
+    return power / 4 * 3 >= strips ? power / 4 * 3 : power;
+}
+
+/* How far apart neighbours are. Along its indices, a table's may be anywhere. */
+static int64_t distance_along(const tw_problem *p, int tensor, int axis) {
+    const tw_tensor_info *t = &p->tensors[tensor];
+    const bool is_far = t->is_table ? p->tensors[t->table.indices].strides[axis] : false;
+    return is_far || !t->strides[axis] ? INT64_MAX : tw_abs(t->strides[axis]);
+}
+
+/* The inputs decide, since a tile can turn a result. */
+static bool is_better_across(const tw_problem *p) {
+    int votes = 0;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (node->op != TW_OP_STORE && tw_moves_bulk(p, node)) {
+            const int64_t rows = distance_along(p, node->index, p->rank - 2);
+            const int64_t columns = distance_along(p, node->index, p->rank - 1);
+            votes += ((rows < columns) - (columns < rows)) * tw_type_size(node->type);
+        }
+    return votes > 0;
+}
+
+/* The widest strips that are whole packets of all the bulk that lies along them. */
+static void choose_width(search *s, bool across) {
+    const tw_problem *p = s->problem;
+    const int axis = tw_strip_axis(p, across);
+    int width = WIDEST, size = 0;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (tw_moves_bulk(p, node) && p->tensors[node->index].strides[axis] == 1) {
+            size = (int)tw_max(size, tw_type_size(node->type));
+            while (width > 1 && (width * size > 16 || p->extents[axis] % width ||
+                                 !tw_has_packets(p, node->index, axis, width)))
+                width /= 2;
+        }
+    s->knobs[TW_REDUCE_ACROSS] = across;
+    s->knobs[TW_REDUCE_WIDTH] = width = size ? width : 1;
+    s->strip_bytes = size ? width * size : 4;
+    s->most_held = (int)fmax(1, HELD_REGISTERS / (width * tw_registers_per_element(p)));
+}
+
+static int crosswise_size(const tw_problem *p, bool across) {
+    int size = 0;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (tw_stores_crosswise(p, node, across) && (!size || tw_type_size(node->type) < size))
+            size = tw_type_size(node->type);
+    return size;
+}
+
+/* Keeps the knobs as they are now, if they fit the card and are among the best. */
+static bool consider(search *s) {
+    const tw_problem *p = s->problem;
+    const tw_reduce_layout l = tw_lay_out_reduction(p, s->knobs);
+    if (l.sharing_bytes + l.tile_bytes + 16 > s->target->l1_bytes || l.bands > INT32_MAX / l.parts)
+        return false;
+    tw_candidate c = { p, .workspace_bytes = (size_t)l.partial_bytes * (size_t)tw_reduction_count(p),
+                       .cost = tw_reduce_cost(&l, s->target) };
+    memcpy(c.knobs, s->knobs, sizeof c.knobs);
+    c.knobs[TW_REDUCE_PARTS] = l.parts;
+    c.waves = (double)l.bands * l.parts / (double)tw_reduce_wave(&l, s->target);
+    c.padding = 1 - (double)tw_result_elements(p) / ((double)l.bands * l.band * (double)l.rounds * l.span);
+    c.remark = l.is_resident ? "a row is read once, into registers" : NULL;
+    for (int i = 0; i < s->count; i++)
+        if (memcmp(s->best[i].knobs, c.knobs, sizeof c.knobs) == 0)
+            return true;
+    int place = s->count;
+    for (; place > 0 && tw_cost_seconds(&c.cost) < tw_cost_seconds(&s->best[place - 1].cost); place--)
+        s->best[place] = s->best[place - 1];
+    s->best[place] = c;
+    s->count = (int)tw_min(s->count + 1, MOST_CANDIDATES);
+    return true;
+}
+
+/* A block takes enough rows for runs of a sector or two: a few at a time, if they are resident. Neither that
+ * nor the number of teams changes the order of a sum. */
+static bool consider_tiles(search *s) {
+    int32_t *knobs = s->knobs;
+    const int usual_threads = knobs[TW_REDUCE_THREADS];
+    const tw_reduce_layout l = tw_lay_out_reduction(s->problem, knobs);
+    bool fits = false;
+    knobs[TW_REDUCE_TILED] = true;
+    if (l.across)
+        fits = consider(s);
+    for (int bytes = SECTOR_BYTES; !l.across && bytes <= 2 * SECTOR_BYTES; bytes *= 2) {
+        const int rows = (int)tw_min(bytes / s->crosswise_size, power_of_two_above(l.rows));
+        knobs[TW_REDUCE_THREADS] = (int)tw_max(usual_threads, tw_min((int64_t)rows * l.team, MOST_THREADS));
+        knobs[TW_REDUCE_TURNS] = (int)tw_ceil_div((int64_t)rows * l.team, knobs[TW_REDUCE_THREADS]);
+        if (l.is_resident || knobs[TW_REDUCE_TURNS] == 1)
+            fits |= consider(s);
+    }
+    knobs[TW_REDUCE_THREADS] = usual_threads;
+    knobs[TW_REDUCE_TILED] = false;
+    knobs[TW_REDUCE_TURNS] = 1;
+    return fits;
+}
+
+static void consider_shape(search *s, int64_t teams, int64_t team, int64_t held, int64_t parts) {
+    s->knobs[TW_REDUCE_THREADS] = (int32_t)tw_max(teams * team, FEWEST_THREADS);
+    s->knobs[TW_REDUCE_TEAM] = (int32_t)team;
+    s->knobs[TW_REDUCE_HELD] = (int32_t)held;
+    s->knobs[TW_REDUCE_PARTS] = (int32_t)parts;
+    if (!s->crosswise_size || !consider_tiles(s))
+        consider(s);
+}
+
+static int64_t strips_in_a_row(const search *s) {
+    const int positions = s->knobs[TW_REDUCE_ACROSS] ? 1 : s->knobs[TW_REDUCE_WIDTH];
+    return tw_reduced_batches(s->problem) * tw_ceil_div(tw_columns(s->problem), positions);
+}
+
+static void consider_resident(search *s, int64_t teams) {
+    const int64_t strips = strips_in_a_row(s);
+    for (int64_t team = 1; team * teams <= MOST_THREADS && team < 2 * strips; team *= 2) {
+        const int64_t held = round_held(tw_ceil_div(strips, team));
+        const bool is_alone = team * teams == MOST_THREADS || (s->crosswise_size && team >= WARP);
+        if (held <= tw_min(MOST_HELD, (int64_t)s->most_held << is_alone))
+            consider_shape(s, teams, team, held, 1);
+    }
+}
+
+/* Where the rows alone do not fill the card, their parts may. */
+static void consider_streamed(search *s, int64_t teams, int64_t team) {
+    const int64_t held = tw_min(tw_min(s->most_held, MOST_HELD), STREAMED_BYTES / s->strip_bytes);
+    if (strips_in_a_row(s) <= team * held)
+        return;
+    consider_shape(s, teams, team, held, 1);
+    const tw_reduce_layout whole = tw_lay_out_reduction(s->problem, s->knobs);
+    for (int waves = 1; waves <= 4; waves *= 4) {
+        const int64_t parts = waves * tw_reduce_wave(&whole, s->target) / whole.bands;
+        if (parts > 1)
+            consider_shape(s, teams, team, held, tw_min(parts, MOST_PARTS));
+    }
+}
+
+static void search_along(search *s) {
+    consider_resident(s, 1);
+    for (int team = WARP; team <= MOST_THREADS; team *= 4)
+        consider_streamed(s, 1, team);
+}
+
+/* The teams of a block lie side by side, over a sector, a line or four lines. */
+static void search_across(search *s) {
+    const int64_t most = power_of_two_above(tw_reduced_rows(s->problem) / s->knobs[TW_REDUCE_WIDTH]);
+    for (int bytes = SECTOR_BYTES; bytes <= 4 * LINE_BYTES; bytes *= 4) {
+        const int64_t teams = tw_min(tw_min(bytes / s->strip_bytes, FEWEST_THREADS), most);
+        consider_resident(s, teams);
+        for (int threads = FEWEST_THREADS; threads <= MOST_THREADS; threads *= 4)
+            consider_streamed(s, teams, threads / teams);
+    }
+}
+
+/* All that sets the order of a sum follows from the reduced extents. */
+static void search_invariant(search *s) {
+    s->knobs[TW_REDUCE_WIDTH] = INVARIANT_WIDTH;
+    const int64_t strips = strips_in_a_row(s);
+    const int64_t team = tw_min(power_of_two_above(tw_ceil_div(strips, INVARIANT_HELD)), MOST_THREADS);
+    const int64_t held = round_held(tw_ceil_div(strips, team));
+    const int64_t parts = tw_min(tw_ceil_div(strips * INVARIANT_WIDTH, INVARIANT_PART), MOST_PARTS);
+    consider_shape(s, 1, team, held <= 2 * INVARIANT_HELD ? held : INVARIANT_HELD, parts);
+}
+
+void tw_propose_reduce(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                       tw_offers *offers) {
+    if (!p->reduced_axes) {
+        tw_object(offers, "there is no reduction");
+        return;
+    }
+    const bool across = !p->invariant && is_better_across(p);
+    search s = { p, target, { [TW_REDUCE_TURNS] = 1 }, .crosswise_size = crosswise_size(p, across) };
+    choose_width(&s, across);
+    (p->invariant ? search_invariant : across ? search_across : search_along)(&s);
+    for (int i = 0; i < s.count; i++)
+        tw_offer(offers, &s.best[i]);
+    if (s.count == 0)
+        tw_object(offers, "there are more rows than one grid has blocks for");
+}
