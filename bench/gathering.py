@@ -25,6 +25,22 @@ def race_lookups(random: np.random.Generator, options: argparse.Namespace) -> No
         print(f"lookup of {width} f32: {2 * y.nbytes / ours / 1e9:.1f} GB/s, {theirs / ours:.2f} of take")
 
 
+def race_lookups_on_gpu(options: argparse.Namespace) -> None:
+    import torch
+
+    from bandwidth import race
+
+    def make_inputs(entries: int, width: int, count: int) -> dict[str, Any]:
+        table = torch.rand(entries, width, dtype=torch.bfloat16, device="cuda")
+        return {"table": table, "indices": torch.randperm(entries, device="cuda")[:count]}
+
+    def embed(table: Any, indices: Any) -> Any:
+        return torch.nn.functional.embedding(indices, table)
+
+    for sizes in [(1 << 21, 64, 1 << 20), (1 << 17, 768, 1 << 16), (32000, 4096, 16384), (32000, 4096, 8)]:
+        race("table[indices]", partial(make_inputs, *sizes), embed, options)
+
+
 def run_each(programs: list[Any], x: Any, y: Any, ends: list[int]) -> None:
     for program, (start, end) in zip(programs, pairwise([0, *ends]), strict=True):
         program(x[start:end], out=y[start:end])
@@ -48,7 +64,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=7)
-    options = parser.parse_args()
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    options = parser.parse_args(namespace=argparse.Namespace(candidates=False))
+    if options.device == "cuda":
+        race_lookups_on_gpu(options)
+        return
     for race in (race_lookups, race_groups):
         race(np.random.default_rng(0), options)
 

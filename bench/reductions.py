@@ -30,6 +30,54 @@ CASES = [
 ]
 
 
+# On a GPU: a program, the types of its x, and its shape.
+GPU_CASES = [
+    *(
+        (text, "float32 bfloat16", (16384, 4096))
+        for text in ["sum(x, 1)", "sum(x, 0)", "sum(x)", "softmax(x)"]
+    ),
+    ("sum(x, 0)", "float32", (1048576, 64)),
+    ("rms_norm(x, w, 1e-6)", "bfloat16", (16384, 4096)),
+    ("layer_norm(x, w, b)", "float32 bfloat16", (16384, 4096)),
+    ("layer_norm(x, w, b)", "float32 bfloat16", (87384, 768)),
+    ("softmax(x)", "bfloat16", (524288, 128)),
+    ("softmax(x)", "bfloat16", (2048, 32000)),
+    ("softmax(x)", "bfloat16", (2048, 50257)),
+    ("softmax(x)", "float32", (256, 131072)),
+    ("softmax(x, 0)", "float32", (4096, 16384)),
+    ("layer_norm(x, w, b).T", "float32 bfloat16", (87384, 768)),
+    ("layer_norm(x, w, b).T", "float32 bfloat16", (16384, 4096)),
+    ("rms_norm(x, w, 1e-6)", "bfloat16", (8, 4096)),
+    ("softmax(x)", "float32", (8, 128256)),
+]
+
+
+def race_on_gpu(options: argparse.Namespace) -> None:
+    import torch
+    from torch.nn import functional
+
+    from bandwidth import race
+
+    peers: dict[str, Callable[..., Any]] = {
+        "sum(x, 1)": lambda x: x.sum(1),
+        "sum(x, 0)": lambda x: x.sum(0),
+        "sum(x)": lambda x: x.sum(),
+        "softmax(x)": lambda x: x.softmax(1),
+        "softmax(x, 0)": lambda x: x.softmax(0),
+        "rms_norm(x, w, 1e-6)": lambda x, w: functional.rms_norm(x, w.shape, w, 1e-6),
+        "layer_norm(x, w, b)": lambda x, w, b: functional.layer_norm(x, w.shape, w, b),
+        "layer_norm(x, w, b).T": lambda x, w, b: functional.layer_norm(x, w.shape, w, b).T.contiguous(),
+    }
+
+    def make_inputs(text: str, dtype: str, shape: tuple[int, int]) -> dict[str, Any]:
+        shapes = {name: shape if name == "x" else shape[1:] for name in tw.compile(text).inputs}
+        return {name: torch.rand(s, dtype=getattr(torch, dtype), device="cuda") for name, s in shapes.items()}
+
+    for text, dtypes, shape in (case for case in GPU_CASES if options.only in case[0]):
+        for dtype in dtypes.split():
+            race(text, partial(make_inputs, text, dtype, shape), peers[text], options)
+
+
 def best_seconds(calls: list[Callable[[], Any]], options: argparse.Namespace) -> list[float]:
     """They take turns, so that a busy neighbour slows them alike. One thread is timed only while it runs."""
     clock = time.process_time if options.threads == 1 else time.perf_counter
@@ -51,13 +99,7 @@ def plain_loop(pool: ThreadPoolExecutor, threads: int, x: Any, y: Any) -> None:
         list(pool.map(np.negative, parts, np.array_split(y.reshape(-1), threads)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--only", default="", help="the programs that contain this")
-    parser.add_argument("--candidates", action="store_true", help="time each, best estimate first")
-    options = parser.parse_args()
+def race_on_cpu(options: argparse.Namespace) -> None:
     values = np.random.default_rng(0).random(1 << 25, np.float32)
     pool = ThreadPoolExecutor(options.threads)
     for text, (rows, columns) in (case for case in CASES if options.only in case[0]):
@@ -74,6 +116,17 @@ def main() -> None:
         for name, seconds in zip(names, ours, strict=True):
             rate = (x.nbytes + y.nbytes) / seconds / 1e9
             print(f"{text:22} {rows:6}x{columns:<6} {rate:5.1f} GB/s {plain / seconds:5.0%} of plain  {name}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--only", default="", help="the programs that contain this")
+    parser.add_argument("--candidates", action="store_true", help="time each, best estimate first")
+    options = parser.parse_args()
+    (race_on_gpu if options.device == "cuda" else race_on_cpu)(options)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""table[indices], on every candidate. Only the CPU has solvers for it."""
+"""table[indices], on every candidate. A GPU reports bad indices later, which tests/gpu covers."""
 
 import itertools
 
@@ -7,10 +7,13 @@ import pytest
 
 import tilewright as tw
 
+from . import conftest
 from .formats import TYPES
 from .harness import check_every_kernel_candidate, counting
 from .tensors import tensor
 from .test_reductions import LAYOUTS, call_of, check
+
+device = conftest.fixture_for(conftest.CPU, conftest.CUDA)
 
 ENTRIES = 23
 
@@ -20,16 +23,21 @@ def indices(data, *shape, dtype="i64", entries=ENTRIES):
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-def test_types_and_ranks(data, dtype):
+def test_types_and_ranks(device, data, dtype):
     for entry, shape, index_type in [((), (700,), "i32"), ((37,), (3, 5), "i64"), ((2, 600), (), "i32")]:
         inputs = {"t": data.anything(dtype, ENTRIES, *entry), "i": indices(data, *shape, dtype=index_type)}
-        assert any(name.startswith("cpu.elementwise") for name in check("t[i]", inputs))
+        assert any(name.startswith(f"{device.name}.elementwise") for name in check("t[i]", inputs, device))
 
 
-def test_layouts(data):
+def test_layouts(device, data):
     table, chosen = data.reals("f32", ENTRIES, 19), indices(data, 4, 9)
     for of_table, of_indices, of_result in itertools.product(LAYOUTS, repeat=3):
-        check("t[i]", {"t": table.laid_out(of_table), "i": chosen.laid_out(of_indices)}, out_layout=of_result)
+        check(
+            "t[i]",
+            {"t": table.laid_out(of_table), "i": chosen.laid_out(of_indices)},
+            device,
+            out_layout=of_result,
+        )
 
 
 @pytest.mark.parametrize(
@@ -53,10 +61,11 @@ def test_layouts(data):
         ("t[j[i * 0 + 2]]", 3),
     ],
 )
-def test_fusing(data, text, launches):
-    shapes = {"t": (ENTRIES, ENTRIES), "x": (4, 6, ENTRIES), "w": (ENTRIES,)}
+def test_fusing(device, data, text, launches):
+    size = ENTRIES + (device.name == "cuda")  # a GPU would first copy a product's unaligned operand
+    shapes = {"t": (size, size), "x": (4, 6, size), "w": (size,)}
     inputs = {name: data.integers("f32", *shape) for name, shape in shapes.items()}
-    call = call_of(text, inputs | {"i": indices(data, 4, 6), "j": indices(data, 6, dtype="i32")})
+    call = call_of(text, inputs | {"i": indices(data, 4, 6), "j": indices(data, 6, dtype="i32")}, device)
     check_every_kernel_candidate(call)
     with counting() as counts:
         call.run(call.compile())
@@ -64,16 +73,16 @@ def test_fusing(data, text, launches):
     assert counts["launches"] <= launches
 
 
-def test_threads_and_constant_tables(data):
+def test_threads_and_constant_tables(device, data):
     inputs = {"t": data.reals("bf16", 300, 700), "i": indices(data, 150, entries=300)}
     for text in ["t[i]", "rms_norm(t[i], None, 1e-6)", "sum(t[i], 0)"]:
-        check(text, inputs, constants=["t"])
+        check(text, inputs, device, constants=["t"])
 
 
-def test_broadcast_and_empty_tensors(data):
+def test_broadcast_and_empty_tensors(device, data):
     table = data.reals("f32", ENTRIES, 5)
-    check("t[i]", {"t": table, "i": indices(data, 1, 3).broadcast_to(4, 3)})
-    check("t[i]", {"t": data.reals("f32", 5).broadcast_to(ENTRIES, 5), "i": indices(data, 7)})
+    check("t[i]", {"t": table, "i": indices(data, 1, 3).broadcast_to(4, 3)}, device)
+    check("t[i]", {"t": data.reals("f32", 5).broadcast_to(ENTRIES, 5), "i": indices(data, 7)}, device)
     assert tw.compile("t[i]")(np.ones((0, 5)), np.ones(0, np.int32)).shape == (0, 5)
 
 
@@ -114,11 +123,6 @@ def test_neither_the_table_nor_the_indices_may_be_the_output():
     for out, name in [(table, "t"), (chosen, "i")]:
         with pytest.raises(ValueError, match=f"overlaps {name}"):
             tw.compile("t[i]")(table, chosen, out=out)
-
-
-def test_a_gpu_objects():
-    with pytest.raises(ValueError, match=r"(?s)out = t\[i\].*cuda.elementwise: takes no lookups"):
-        tw.compile("t[i]").explain(np.ones((4, 4), np.float32), np.ones(2, np.int32), target="sm_90")
 
 
 def test_made_up_indices_are_in_range(tilewright):

@@ -4,9 +4,12 @@ import random
 
 import pytest
 
+from . import conftest
 from .harness import Call, check_every_kernel_candidate
 from .tensors import tensor
-from .test_reductions import CPU, LAYOUTS
+from .test_reductions import LAYOUTS
+
+device = conftest.fixture_for(conftest.CPU, conftest.CUDA)
 
 # These keep whole numbers whole and small, so that the model leaves no freedom.
 FORMS = [
@@ -38,9 +41,9 @@ def random_program(choose):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_reductions(data, seed):
+def test_random_reductions(device, data, seed):
     choose = random.Random(seed).choice
-    for _ in range(60):
+    for _ in range(60 if device.name == "cpu" else 10):
         text, rows, columns = random_program(choose), choose([2, 7, 70]), choose([3, 40, 150])
         shapes = {"x": (rows, columns), "y": (rows, columns), "row": (columns,), "column": (rows, 1)}
         inputs = {
@@ -51,5 +54,5 @@ def test_random_reductions(data, seed):
         }
         inputs |= {"s": 2.0, "i": tensor("i32", data.generator.integers(-5, 5, rows))}
         used = {name: inputs[name] for name in compile(text, "<program>", "exec").co_names if name in inputs}
-        call = Call(CPU, text, used, out_layout=choose(LAYOUTS))
-        assert any(name.startswith("cpu.reduce") for name in check_every_kernel_candidate(call))
+        call = Call(device, text, used, out_layout=choose(LAYOUTS))
+        assert any(name.startswith(f"{device.name}.reduce") for name in check_every_kernel_candidate(call))

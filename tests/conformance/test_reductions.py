@@ -1,4 +1,4 @@
-"""Reductions and the functions made of them, on every candidate. Only the CPU has solvers for them."""
+"""Reductions and the functions made of them, on every candidate. OpenCL has tests of its own."""
 
 import itertools
 import multiprocessing
@@ -10,27 +10,30 @@ import pytest
 
 import tilewright as tw
 
+from . import conftest
 from .devices import Cpu
 from .formats import TYPES
 from .harness import Call, check_every_kernel_candidate, counting
 from .tensors import CHANNELS_LAST, DENSE, TRANSPOSED, Data, Layout, tensor
+
+device = conftest.fixture_for(conftest.CPU, conftest.CUDA)
 
 CPU = Cpu()
 LAYOUTS = [DENSE, TRANSPOSED, Layout(padding=3, offset=1), Layout(step=2, reversed=True)]
 NORMS = ["softmax(x)", "layer_norm(x, w, b)", "rms_norm(x, w, 1e-6)"]
 
 
-def call_of(text, inputs, **arrangement):
+def call_of(text, inputs, device=CPU, **arrangement):
     names = compile(text, "<program>", "exec").co_names
-    call = Call(CPU, text, {name: x for name, x in inputs.items() if name in names}, **arrangement)
+    call = Call(device, text, {name: x for name, x in inputs.items() if name in names}, **arrangement)
     for bounds in call.expected:
         assert not ((bounds.low == -np.inf) & (bounds.high == np.inf)).any(), "the model allows anything"
     return call
 
 
-def check(text, inputs, **arrangement):
-    names = check_every_kernel_candidate(call_of(text, inputs, **arrangement))
-    assert any(name.startswith("reference") for name in names)
+def check(text, inputs, device=CPU, **arrangement):
+    names = check_every_kernel_candidate(call_of(text, inputs, device, **arrangement))
+    assert any(name.startswith("reference" if device.name == "cpu" else device.name) for name in names)
     return names
 
 
@@ -40,25 +43,25 @@ def norm_inputs(data, dtype, *shape, layout=DENSE):
 
 
 @pytest.mark.parametrize("layout", [*LAYOUTS, CHANNELS_LAST], ids=str)
-def test_every_set_of_axes(data, layout):
+def test_every_set_of_axes(device, data, layout):
     inputs = {"x": data.integers("f32", 3, 5, 2, 19, limit=50).laid_out(layout)}
     for count in range(1, 5):
         for axes in itertools.combinations(range(4), count):
-            names = check(f"sum(x, {axes}), amax(x, {axes}, True), x - mean(x, {axes}, True)", inputs)
-            assert any(name.startswith("cpu.reduce") for name in names)
+            names = check(f"sum(x, {axes}), amax(x, {axes}, True), x - mean(x, {axes}, True)", inputs, device)
+            assert any(name.startswith(f"{device.name}.reduce") for name in names)
 
 
-def test_every_tail_of_a_vector(data):
+def test_every_tail_of_a_vector(device, data):
     for size in [*range(1, 35), 63, 65, 129]:
         x = tensor("f32", -1 - np.abs(data.integers("f32", 36 - size % 33, size, limit=9).values))
-        check("sum(x, 1), amax(x, 1), sum(x * x, 1), x / amax(x, 1, True)", {"x": x})
+        check("sum(x, 1), amax(x, 1), sum(x * x, 1), x / amax(x, 1, True)", {"x": x}, device)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-def test_types(data, dtype):
+def test_types(device, data, dtype):
     x = data.anything(dtype, 37, 41)
     for axis in (0, 1):
-        check(f"sum(x, {axis}), mean(x, {axis}), amax(x, {axis})", {"x": x})
+        check(f"sum(x, {axis}), mean(x, {axis}), amax(x, {axis})", {"x": x}, device)
 
 
 def test_the_types_of_results():
@@ -69,15 +72,15 @@ def test_the_types_of_results():
 
 @pytest.mark.parametrize("text", NORMS)
 @pytest.mark.parametrize("dtype", ["f32", "f16", "bf16", "f64"])
-def test_norms(data, text, dtype):
+def test_norms(device, data, text, dtype):
     for shape in [(1, 7), (3, 1), (70, 3), (2, 19, 100), (3, 2100)]:
-        check(text, norm_inputs(data, dtype, *shape))
+        check(text, norm_inputs(data, dtype, *shape), device)
 
 
 @pytest.mark.parametrize("text", NORMS)
-def test_norms_between_layouts(data, text):
+def test_norms_between_layouts(device, data, text):
     for given, wanted in itertools.product(LAYOUTS, LAYOUTS):
-        check(text, norm_inputs(data, "f32", 37, 75, layout=given), out_layout=wanted)
+        check(text, norm_inputs(data, "f32", 37, 75, layout=given), device, out_layout=wanted)
 
 
 SHARED = [  # a program, its shape, and knobs that some candidate must have together
@@ -128,27 +131,27 @@ def test_a_norm_is_not_cancelled_by_a_large_mean(data):
 
 
 @pytest.mark.parametrize("dtype", ["f32", "f64"])
-def test_nan_and_infinities(data, dtype):
+def test_nan_and_infinities(device, data, dtype):
     for size in (3, 45):
         x = data.integers(dtype, 3 * size + 1, size).values
         for row, special in enumerate([np.nan, np.inf, -np.inf]):
             np.fill_diagonal(x[row * size : (row + 1) * size], special)
         x[-1] = -np.inf
-        check("amax(x, 1), sum(x, 1), softmax(x)", {"x": tensor(dtype, x)})
+        check("amax(x, 1), sum(x, 1), softmax(x)", {"x": tensor(dtype, x)}, device)
 
 
-def test_empty_and_single_axes(data):
-    check("sum(x, 0) + 1, mean(x, 0), amax(x, 1), softmax(x, 0)", {"x": data.integers("f32", 0, 4)})
-    check("sum(x, 1), mean(x), amax(x, (0, 1), True)", {"x": data.integers("i8", 1, 1)})
-    check("sum(x), sum(x, 0, True)", {"x": data.integers("f32", *[2] * 8)})
+def test_empty_and_single_axes(device, data):
+    check("sum(x, 0) + 1, mean(x, 0), amax(x, 1), softmax(x, 0)", {"x": data.integers("f32", 0, 4)}, device)
+    check("sum(x, 1), mean(x), amax(x, (0, 1), True)", {"x": data.integers("i8", 1, 1)}, device)
+    check("sum(x), sum(x, 0, True)", {"x": data.integers("f32", *[2] * 8)}, device)
 
 
-def test_broadcast_inputs(data):
+def test_broadcast_inputs(device, data):
     inputs = {
         "x": data.integers("f32", 9, 1).broadcast_to(9, 40),
         "r": data.integers("f16", 40).broadcast_to(9, 40),
     }
-    check("sum(x, 1), sum(x * r, 1), amax(r, 1), softmax(x), softmax(r)", inputs)
+    check("sum(x, 1), sum(x * r, 1), amax(r, 1), softmax(x), softmax(r)", inputs, device)
 
 
 @pytest.mark.parametrize(
@@ -173,8 +176,8 @@ def test_broadcast_inputs(data):
         ("layer_norm(x, w) @ r", 2),
     ],
 )
-def test_fusing(data, text, launches):
-    call = call_of(text, norm_inputs(data, "f32", 24, 24) | {"alpha": 0.5})
+def test_fusing(device, data, text, launches):
+    call = call_of(text, norm_inputs(data, "f32", 24, 24) | {"alpha": 0.5}, device)
     check_every_kernel_candidate(call)
     with counting() as counts:
         call.run(call.compile())
@@ -197,12 +200,14 @@ def test_a_product_stores_only_the_values_that_a_norm_reads():
     ],
     ids=["many_reductions", "many_values_for_a_row", "many_tensors_after", "many_tensors_before"],
 )
-def test_programs_past_the_room_of_one_kernel(data, text):
-    check(text, {name: data.integers("f32", 5, 40) for name in "xr"})
+def test_programs_past_the_room_of_one_kernel(device, data, text):
+    check(text, {name: data.integers("f32", 5, 40) for name in "xr"}, device)
 
 
-def test_a_reduction_of_constants_is_done_once(data):
-    call = call_of("x * softmax(w) + sum(r, 0)", norm_inputs(data, "f32", 9, 20), constants=["w", "r"])
+def test_a_reduction_of_constants_is_done_once(device, data):
+    call = call_of(
+        "x * softmax(w) + sum(r, 0)", norm_inputs(data, "f32", 9, 20), device, constants=["w", "r"]
+    )
     program = call.compile()
     call.run(program)
     with counting() as counts:
@@ -210,22 +215,22 @@ def test_a_reduction_of_constants_is_done_once(data):
     assert counts["launches"] == 1
 
 
-def test_in_place(data):
+def test_in_place(device, data):
     inputs = norm_inputs(data, "f32", 40, 40)
-    check("softmax(x) + r", inputs, overwrites=["r"])
-    check("w + sum(x, 0)", inputs, overwrites=["w"])
+    check("softmax(x) + r", inputs, device, overwrites=["r"])
+    check("w + sum(x, 0)", inputs, device, overwrites=["w"])
     x = np.ones((4, 4), np.float32)
     with pytest.raises(ValueError, match="overlaps x"):
         tw.compile("softmax(x)")(x, out=x)
 
 
 @pytest.mark.parametrize("text", [*NORMS, "sum(x, 1)", "sum(x.reshape(-1, 30, 50), (1, 2))"])
-def test_invariant_rows_do_not_depend_on_their_company(data, text):
+def test_invariant_rows_do_not_depend_on_their_company(device, data, text):
     inputs = norm_inputs(data, "f32", 70, 1500)
 
     def first_row(rows, layout, threads):
         x = tensor("f32", inputs["x"].values[:rows]).laid_out(layout)
-        call = call_of(text, inputs | {"x": x}, out_layout=layout)
+        call = call_of(text, inputs | {"x": x}, device, out_layout=layout)
         return call.run(call.compile(invariant=True, threads=threads))[0][0]
 
     alone = first_row(1, DENSE, 1)
@@ -242,6 +247,6 @@ def test_pytorch_spellings_and_left_out_weights():
 def test_other_solvers_object():
     x = np.ones((64, 64), np.float32)
     with pytest.raises(ValueError, match=r"(?s)reduction 64x64.*cuda.elementwise: takes no reductions"):
-        tw.compile("softmax(x)").explain(x, target="sm_90")
+        tw.compile("softmax(x)", solver="elementwise").explain(x, target="sm_90")
     with pytest.raises(ValueError, match="no allowed solver can run reduction"):
         tw.compile("sum(x, 0)", solver="packed,dots,small,split,blas,elementwise")(x)

@@ -24,6 +24,8 @@ CALLS = [
     "'x @ w.T' x=f16:131x77 w=f16:67x77 --solver=mma:generation=75",
     f"{WEIGHTS} --solver=wgmma",
     f"{WEIGHTS} --solver=mma",
+    "'layer_norm(t[i], w).T' t=f16:50x1032 i=i32:37 w=f16:1032",
+    "'softmax(x, 0)' x=f32:9001x20",
 ]
 
 

@@ -9,7 +9,7 @@
 #include "backends/cuda/strided.h"
 #include "jit/stages.h"
 
-enum { LONGEST_NARROW_INDEX = 1 << 30, FEW_STRIPS = 2, TOLERATED_SPILL_BYTES = 64 };
+enum { LONGEST_NARROW_INDEX = 1 << 30 };
 
 static bool is_ragged(const tw_reduce_layout *l) { return l->line != tw_columns(l->problem); }
 
@@ -23,13 +23,12 @@ static const char *way_of(const tw_reduce_layout *l, int tensor) {
     return !is_ragged(l) && tw_has_packets(p, tensor, axis, l->width) ? "PACKED" : "SCATTERED";
 }
 
-/* With few strips there are registers for the weights too, and a small kernel waits for memory only once. */
 static const char *time_of(const tw_reduce_layout *l, const tw_node *node) {
     if (!tw_varies_along_reduced(l->problem, node->index))
         return "PER_ROW";
     if (node->op == TW_OP_STORE)
         return l->tiled && tw_stores_crosswise(l->problem, node, l->across) ? "BY_TILE" : "PER_STRIP";
-    return l->held <= FEW_STRIPS || tw_moves_bulk(l->problem, node) ? "PER_ROUND" : "PER_STRIP";
+    return tw_fetches_late(l, node) ? "PER_STRIP" : "PER_ROUND";
 }
 
 static void list_tensors(tw_text *source, const tw_reduce_layout *l, const char *name, tw_op op) {
@@ -92,9 +91,10 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_define_integer(source, "IS_RESIDENT", l.is_resident);
     tw_define_integer(source, "IS_SPLIT", l.parts > 1);
     tw_define_integer(source, "IS_TILED", l.tiled);
+    tw_define_integer(source, "FETCHES_AHEAD", l.ahead);
     tw_define_integer(source, "STORES_ELEMENTS", tw_stores_elements(p));
     tw_define_integer(source, "SHARING_BYTES", l.sharing_bytes);
-    tw_define_integer(source, "RESIDENT_BLOCKS", tw_reduce_resident_blocks(&l));
+    tw_define_integer(source, "RESIDENT_BLOCKS", tw_reduce_resident_blocks(&l, target));
     tw_text_put(source, "#include \"reduce.cuh\"\n");
 }
 
@@ -131,7 +131,8 @@ static tw_status bind_pass(const tw_reduce_layout *l, int pass, const tw_binary 
                                           .partial_bytes = l->partial_bytes,
                                           .bands = (int)l->bands,
                                           .parts = l->parts,
-                                          .pass = pass };
+                                          .pass = pass,
+                                          .wave = (int)tw_reduce_wave(l, &device->target) };
     const bool only_gathers = pass == tw_stage_count(p) && !tw_stores_elements(p);
     const tw_launcher launcher = { .blocks = (unsigned)(l->bands * (only_gathers ? 1 : l->parts)),
                                    .threads = (unsigned)l->threads,
@@ -171,7 +172,8 @@ const tw_solver tw_cuda_reduce_solver = {
                     [TW_REDUCE_HELD] = "held",
                     [TW_REDUCE_PARTS] = "parts",
                     [TW_REDUCE_TILED] = "tiled",
-                    [TW_REDUCE_TURNS] = "turns" },
+                    [TW_REDUCE_TURNS] = "turns",
+                    [TW_REDUCE_AHEAD] = "ahead" },
     .propose = tw_propose_reduce,
     .render = render,
     .compile = tw_cuda_compile,

@@ -10,13 +10,14 @@ enum {
     TW_REDUCE_HELD,
     TW_REDUCE_PARTS,
     TW_REDUCE_TILED,
-    TW_REDUCE_TURNS
+    TW_REDUCE_TURNS,
+    TW_REDUCE_AHEAD
 };
 
 /* A problem's knobs, and what follows from them. */
 typedef struct {
     const tw_problem *problem;
-    int across, width, threads, team, held, parts, tiled, turns;
+    int across, width, threads, team, held, parts, tiled, turns, ahead;
     int teams, band, span;      /* a block's teams and rows, and the positions in one round */
     int64_t rows, line, length; /* all rows; a line's and a row's positions, padded to whole strips */
     int64_t bands, rounds, part_rounds;
@@ -28,8 +29,13 @@ typedef struct {
 /* reduce_layout.c */
 
 tw_reduce_layout tw_lay_out_reduction(const tw_problem *p, const int32_t *knobs);
-/* How many blocks the kernel is compiled to fit on one multiprocessor, by their registers. */
-int tw_reduce_resident_blocks(const tw_reduce_layout *l);
+/* How many blocks the kernel is compiled to fit on one multiprocessor. */
+int tw_reduce_resident_blocks(const tw_reduce_layout *l, const tw_target *target);
+static inline int64_t tw_reduce_wave(const tw_reduce_layout *l, const tw_target *target) {
+    return (int64_t)target->cores * tw_reduce_resident_blocks(l, target);
+}
+/* Whether the node reads weights, which are fetched strip by strip as they are used. */
+bool tw_fetches_late(const tw_reduce_layout *l, const tw_node *node);
 
 /* Whether the node moves a tensor that has an element for each position, and is not shared by all rows. */
 bool tw_moves_bulk(const tw_problem *p, const tw_node *node);
@@ -49,8 +55,6 @@ static inline int tw_strip_axis(const tw_problem *p, bool across) { return p->ra
 /* reduce_cost.c */
 
 tw_cost tw_reduce_cost(const tw_reduce_layout *l, const tw_target *target);
-/* How many blocks the whole card runs at once. */
-int64_t tw_reduce_wave(const tw_reduce_layout *l, const tw_target *target);
 
 /* reduce_propose.c */
 

@@ -5,23 +5,18 @@
 #include "backends/cuda/solvers.h"
 #include "jit/stages.h"
 
-enum { LANES_PER_CORE = 128, SECTOR_BYTES = 32, LINE_BYTES = 128, RESERVED_SHARED_BYTES = 1024 };
+enum { LANES_PER_CORE = 128, SECTOR_BYTES = 32, LINE_BYTES = 128 };
 enum { PER_THREAD = 40, PER_STRIP = 10, PER_TILED_ELEMENT = 4, PER_LEVEL = 3 }; /* instructions */
 enum { PARTS_AT_ONCE = 8 };
 
 #define LOAD_S 0.7e-6  /* from asking for a round's strips to having them */
 #define BLOCK_S 0.3e-6 /* from one block's end to the next one's start */
+#define FROM_L2_S 0.25e-6
 #define SHUFFLE_S 15e-9
 #define BARRIERS_S 60e-9          /* for a team's warps to meet */
 #define CORE_BYTES_PER_CLOCK 48.0 /* between one multiprocessor and L2 */
 #define L2_SPEEDUP 1.7            /* over the memory */
 #define SHORT_RUN_LOSS 0.06       /* for each halving of a run below a line */
-
-int64_t tw_reduce_wave(const tw_reduce_layout *l, const tw_target *target) {
-    const int64_t by_memory = (target->l1_bytes + RESERVED_SHARED_BYTES) /
-                              (l->sharing_bytes + l->tile_bytes + RESERVED_SHARED_BYTES);
-    return target->cores * tw_max(1, tw_min(tw_reduce_resident_blocks(l), by_memory));
-}
 
 static int passes_of(const tw_problem *p) { return tw_stage_count(p) + tw_stores_elements(p); }
 
@@ -82,6 +77,15 @@ static double sharing_seconds(const tw_reduce_layout *l) {
     return tw_stage_count(l->problem) * (log2(l->team) * SHUFFLE_S + spans_warps * BARRIERS_S);
 }
 
+/* Until they are in L1, weights that are fetched late are waited for one strip at a time. */
+static double weights_seconds(const tw_reduce_layout *l) {
+    const tw_problem *p = l->problem;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (tw_fetches_late(l, node))
+            return l->held * FROM_L2_S;
+    return 0;
+}
+
 /* A block waits for each round's loads. Enough blocks hide that behind each other's traffic, and few do not.
  */
 tw_cost tw_reduce_cost(const tw_reduce_layout *l, const tw_target *target) {
@@ -89,12 +93,15 @@ tw_cost tw_reduce_cost(const tw_reduce_layout *l, const tw_target *target) {
     const int stages = tw_stage_count(l->problem), launches = l->parts > 1 ? stages + 1 : 1;
     const double math = block_math_seconds(l, target);
     const double loads = l->is_resident ? 1 : (double)l->part_rounds * passes_of(l->problem);
-    const double life = BLOCK_S + l->turns * (loads * LOAD_S + sharing_seconds(l)) + math;
+    const double transfer =
+        tw_problem_bytes(l->problem) / (double)blocks / (CORE_BYTES_PER_CLOCK * target->clock_hz);
+    const double life =
+        BLOCK_S + l->turns * (loads * (l->ahead ? FROM_L2_S : LOAD_S) + sharing_seconds(l)) + math + transfer;
     const double waiting = (double)tw_ceil_div(blocks, tw_reduce_wave(l, target)) * life;
     const double gathers =
         stages * (launches - 1) * (double)tw_ceil_div(l->parts, (int64_t)l->team * PARTS_AT_ONCE);
     return (tw_cost){ .launch_s = launches * TW_CUDA_LAUNCH_S,
                       .math_s = math * (double)tw_ceil_div(blocks, target->cores),
                       .memory_s = cbrt(pow(traffic_seconds(l, target), 3) + pow(waiting, 3)),
-                      .epilogue_s = sharing_seconds(l) + gathers * LOAD_S / 2 };
+                      .epilogue_s = sharing_seconds(l) + gathers * FROM_L2_S + weights_seconds(l) };
 }

@@ -6,6 +6,7 @@
 #include "backends/cuda/strided.h"
 
 enum { REGISTER_FILE = 65536, MOST_THREADS_PER_CORE = 1024, OTHER_REGISTERS = 32, WARP = 32 };
+enum { RESERVED_SHARED_BYTES = 1024, FEW_STRIPS = 2 };
 
 static bool moves_elements(const tw_problem *p, const tw_node *node) {
     return (node->op == TW_OP_LOAD || node->op == TW_OP_LOOKUP || node->op == TW_OP_STORE) &&
@@ -52,11 +53,20 @@ static int total_bytes(const tw_problem *p, int *widest) {
     return bytes;
 }
 
-int tw_reduce_resident_blocks(const tw_reduce_layout *l) {
+int tw_reduce_resident_blocks(const tw_reduce_layout *l, const tw_target *target) {
     const double elements = l->held * l->width * tw_registers_per_element(l->problem);
     const int totals = l->across ? l->width * total_bytes(l->problem, &(int){ 0 }) / 4 : 0;
     const double registers = OTHER_REGISTERS + elements + totals * (l->is_resident ? 1 : 3);
-    return (int)fmax(1, fmin(REGISTER_FILE / registers, MOST_THREADS_PER_CORE) / l->threads);
+    const int by_registers = (int)fmin(REGISTER_FILE / registers, MOST_THREADS_PER_CORE) / l->threads;
+    const int64_t by_memory = (target->l1_bytes + RESERVED_SHARED_BYTES) /
+                              (l->sharing_bytes + l->tile_bytes + RESERVED_SHARED_BYTES);
+    return (int)tw_max(1, tw_min(by_registers, by_memory));
+}
+
+/* With few strips there are registers for them too, and a small kernel waits for memory only once. */
+bool tw_fetches_late(const tw_reduce_layout *l, const tw_node *node) {
+    return l->held > FEW_STRIPS && node->op != TW_OP_STORE && moves_elements(l->problem, node) &&
+           !tw_moves_bulk(l->problem, node);
 }
 
 bool tw_stores_crosswise(const tw_problem *p, const tw_node *node, bool across) {
@@ -102,7 +112,8 @@ tw_reduce_layout tw_lay_out_reduction(const tw_problem *p, const int32_t *knobs)
                            .held = knobs[TW_REDUCE_HELD],
                            .parts = knobs[TW_REDUCE_PARTS],
                            .tiled = knobs[TW_REDUCE_TILED],
-                           .turns = knobs[TW_REDUCE_TURNS] };
+                           .turns = knobs[TW_REDUCE_TURNS],
+                           .ahead = knobs[TW_REDUCE_AHEAD] };
     const int strip_positions = l.across ? 1 : l.width;
     l.teams = l.threads / l.team;
     l.band = l.turns * l.teams * l.width / strip_positions;

@@ -80,7 +80,7 @@ static int crosswise_size(const tw_problem *p, bool across) {
 }
 
 /* Keeps the knobs as they are now, if they fit the card and are among the best. */
-static bool consider(search *s) {
+static bool rank(search *s) {
     const tw_problem *p = s->problem;
     const tw_reduce_layout l = tw_lay_out_reduction(p, s->knobs);
     if (l.sharing_bytes + l.tile_bytes + 16 > s->target->l1_bytes || l.bands > INT32_MAX / l.parts)
@@ -101,6 +101,18 @@ static bool consider(search *s) {
     s->best[place] = c;
     s->count = (int)tw_min(s->count + 1, MOST_CANDIDATES);
     return true;
+}
+
+/* Fetching ahead is for blocks that have no neighbour to keep the memory busy, and have successors. */
+static bool consider(search *s) {
+    const tw_reduce_layout l = tw_lay_out_reduction(s->problem, s->knobs);
+    if (l.is_resident && l.width > 1 && tw_reduce_resident_blocks(&l, s->target) == 1 &&
+        l.bands > s->target->cores) {
+        s->knobs[TW_REDUCE_AHEAD] = true;
+        rank(s);
+        s->knobs[TW_REDUCE_AHEAD] = false;
+    }
+    return rank(s);
 }
 
 /* A block takes enough rows for runs of a sector or two: a few at a time, if they are resident. Neither that

@@ -53,7 +53,7 @@ tw_status tw_bind_strided(const tw_problem *p, tw_strided_launch launch, const t
 bool tw_has_packets(const tw_problem *p, int tensor, int axis, int width) {
     const tw_tensor_info *t = &p->tensors[tensor];
     const int size = tw_type_size(t->type), elements = (int)tw_min(width, 16 / size);
-    bool packed = width > 1 && t->strides[axis] == 1 && t->alignment >= elements * size;
+    bool packed = t->strides[axis] == 1 && t->alignment >= elements * size;
     for (int other = 0; other < p->rank; other++)
         packed &= other == axis || t->strides[other] % elements == 0;
     if (t->is_table)
@@ -62,7 +62,7 @@ bool tw_has_packets(const tw_problem *p, int tensor, int axis, int width) {
 }
 
 bool tw_has_packed_strips(const tw_problem *p, int tensor, int width) {
-    return tw_has_packets(p, tensor, p->rank - 1, width);
+    return width > 1 && tw_has_packets(p, tensor, p->rank - 1, width);
 }
 
 typedef struct {

@@ -22,5 +22,5 @@ void tw_render_strip_ways(tw_text *source, const tw_problem *problem, int width)
 void tw_render_strip_lookups(tw_text *source, const tw_problem *problem, int width);
 /* Whether each such strip of the tensor is one aligned packet. */
 bool tw_has_packed_strips(const tw_problem *problem, int tensor, int width);
-/* The same for strips along any axis. */
+/* The same for strips along any axis, of which one element is a packet too if its neighbours are adjacent. */
 bool tw_has_packets(const tw_problem *problem, int tensor, int axis, int width);

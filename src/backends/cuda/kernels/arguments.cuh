@@ -34,6 +34,7 @@ typedef struct {
     long long rows, line, length, terms;
     long long rounds, part_rounds, partial_bytes;
     int bands, parts, pass;
+    int wave; /* the blocks that run at once */
 } tw_reduction_argument;
 
 enum { TW_TILE_SKEW_BYTES = 16 };

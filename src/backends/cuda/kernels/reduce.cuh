@@ -79,16 +79,31 @@ INLINE void flush_tiles(const arguments &a, const work &w, INDEX start) {
         __syncthreads();
 }
 
+/* A block that has its multiprocessor to itself would leave the memory idle while it computes. So it asks L2
+ * for the rows of its next turn, or of the block that is likely to take its place. */
+INLINE void fetch_ahead(const arguments &a, const work &w) {
+#define PREFETCH(t, type, way, when)                      \
+    if (when == PER_ROUND && way == PACKED && has(at, 0)) \
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(element_at<type, way>(a.tensors.at[t], at)));
+    const INDEX row = w.row() + TEAMS * STRIP_ROWS + (w.turn + 1 < TURNS ? 0 : (a.shape.wave - 1) * BAND);
+    UNROLLED_FOR (int strip = 0; strip < HELD; strip++) {
+        const place at = place_at(a, row, position_in_round(strip));
+        EACH_LOAD(PREFETCH)
+    }
+}
+
 /* Adds a round's terms to the reductions of this pass, or in the last pass stores its results. */
 template <int PASS> INLINE void run_round(const arguments &a, work &w, INDEX start, reductions &sums) {
     if constexpr (PASS == 0 || !IS_RESIDENT)
         UNROLLED_FOR (int strip = 0; strip < HELD; strip++)
             fetch<PER_ROUND>(a, place_at(a, w.row(), start + position_in_round(strip)), w.held[strip]);
+    if constexpr (PASS == 0 && FETCHES_AHEAD)
+        fetch_ahead(a, w);
     UNROLLED_FOR (int strip = 0; strip < HELD; strip++) {
         const place at = place_at(a, w.row(), start + position_in_round(strip));
         inputs late = {};
         elements<WIDTH> e;
-        fetch<PER_STRIP>(a, at, late);
+        fetch<PER_STRIP>(a, in_first_row(at), late);
         evaluate(a, w, w.held[strip], late, e);
 #define ADD_STRIP(node, type, kind, pass) \
     if constexpr (pass == PASS)           \

@@ -18,7 +18,7 @@ INLINE int this_member() { return ACROSS ? threadIdx.x / TEAMS : threadIdx.x % T
 struct arguments {
     const tw_extents_argument &extents;
     const tensor_list &tensors;
-    const tw_reduction_argument &shape;
+    const tw_reduction_argument shape; /* a copy, which no store can seem to change */
     tw_fault_argument *fault;
     const table_list &tables;
     char *workspace;
@@ -48,6 +48,14 @@ INLINE place place_at(const arguments &a, INDEX row, INDEX position) {
     unflatten<REDUCED_BATCH_AXES, REDUCED_BATCH_AXES + KEPT_BATCH_AXES>(a, row / rows, at);
     const bool exists = row < (INDEX)a.shape.rows && position < (INDEX)a.shape.length;
     at.count = !exists ? 0 : IS_RAGGED ? (int)min((INDEX)a.extents.columns - at.column, (INDEX)WIDTH) : WIDTH;
+    return at;
+}
+
+/* For a tensor that every row shares, which spares the arithmetic. */
+INLINE place in_first_row(place at) {
+    at.row = 0;
+    UNROLLED_FOR (int axis = 0; axis < KEPT_BATCH_AXES; axis++)
+        at.batches[REDUCED_BATCH_AXES + axis] = 0;
     return at;
 }
 
@@ -127,17 +135,31 @@ INLINE fetched<T, WAY> look_up(const arguments &a, int table, const place &at, c
     return strip;
 }
 
-template <class T> INLINE void store_packet(T *first, const wide<T> (&values)[WIDTH]) {
-    if constexpr ((same<T, f16> || same<T, bf16>) && WIDTH > 1) {
-        packet<u32, WIDTH / 2> pairs;
-        UNROLLED_FOR (int i = 0; i < WIDTH / 2; i++)
+template <class T, int COUNT> INLINE auto narrow_strip(const wide<T> (&values)[COUNT]) {
+    if constexpr ((same<T, f16> || same<T, bf16>) && COUNT > 1) {
+        packet<u32, COUNT / 2> pairs;
+        UNROLLED_FOR (int i = 0; i < COUNT / 2; i++)
             pairs.at[i] = narrow_pair<T>(values[2 * i], values[2 * i + 1]);
-        *(packet<u32, WIDTH / 2> *)first = pairs;
+        return pairs;
     } else {
-        packet<T, WIDTH> stored;
-        UNROLLED_FOR (int i = 0; i < WIDTH; i++)
+        packet<T, COUNT> stored;
+        UNROLLED_FOR (int i = 0; i < COUNT; i++)
             stored.at[i] = narrow<T>(values[i]);
-        *(packet<T, WIDTH> *)first = stored;
+        return stored;
+    }
+}
+
+/* Left to itself, the compiler now and then stores a packet word by word. */
+template <class Packet> INLINE void store_packet(void *first, const Packet &stored) {
+    if constexpr (sizeof stored < 16) {
+        *(Packet *)first = stored;
+    } else {
+        u32 words[sizeof stored / 4];
+        memcpy(words, &stored, sizeof stored);
+        UNROLLED_FOR (int i = 0; i < sizeof stored / 4; i += 4)
+            asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"((u32 *)first + i), "r"(words[i]),
+                         "r"(words[i + 1]), "r"(words[i + 2]), "r"(words[i + 3])
+                         : "memory");
     }
 }
 
@@ -147,7 +169,7 @@ INLINE void store(const tw_tensor_argument &tensor, const place &at, const wide<
         if (!has(at, i))
             continue;
         if constexpr (WAY == PACKED)
-            store_packet(element_at<T, WAY>(tensor, at), values);
+            store_packet(element_at<T, WAY>(tensor, at), narrow_strip<T>(values));
         else
             *element_at<T, WAY>(tensor, at, i) = narrow<T>(values[i]);
     }

@@ -13,7 +13,8 @@ template <class T, int RUN, int OFFSET> struct tile {
     }
 
     static INLINE void put(int row, int position, const wide<T> (&values)[WIDTH]) {
-        store_packet(ACROSS ? at(position, row) : at(row, position), values);
+        auto stored = narrow_strip<T>(values);
+        *(decltype(stored) *)(ACROSS ? at(position, row) : at(row, position)) = stored;
     }
 
     /* Neighbouring threads store neighbouring packets, for up to a line of the cache. */
@@ -30,7 +31,7 @@ template <class T, int RUN, int OFFSET> struct tile {
             const place to =
                 place_at(a, first_row + (ACROSS ? along : line), first_position + (ACROSS ? line : along));
             if (has(to, 0))
-                *(packet<T, RUN> *)element_at<T, PACKED, !ACROSS>(a.tensors.at[tensor], to) = run;
+                store_packet(element_at<T, PACKED, !ACROSS>(a.tensors.at[tensor], to), run);
         }
     }
 };
