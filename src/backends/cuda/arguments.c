@@ -1,8 +1,9 @@
 #include "backends/cuda/arguments.h"
 
-_Static_assert(sizeof(tw_fault_argument) == sizeof(tw_fault) && (int)TW_KERNEL_BAD_INDEX == TW_FAULTY_INDEX &&
-                   (int)TW_KERNEL_BAD_OFFSET == TW_FAULTY_OFFSET &&
-                   (int)TW_KERNEL_FAULT_KINDS == TW_FAULT_KINDS,
+_Static_assert(sizeof(tw_fault_argument) == sizeof(tw_fault) &&
+                   (int64_t)TW_KERNEL_BAD_INDEX == TW_FAULTY_INDEX &&
+                   (int64_t)TW_KERNEL_BAD_OFFSET == TW_FAULTY_OFFSET &&
+                   (int64_t)TW_KERNEL_FAULT_KINDS == TW_FAULT_KINDS,
                "kernels write what the planner reads");
 
 tw_extents_argument tw_extents_of(const tw_problem *p) {

@@ -9,7 +9,7 @@
 enum { FEWEST_THREADS = 128, MOST_THREADS = 512, WIDEST = 8, MOST_HELD = 16, WARP = 32 };
 enum { HELD_REGISTERS = 32 }; /* and twice as many if a block has the most threads, and so a core to itself */
 enum { STREAMED_BYTES = 64, SECTOR_BYTES = 32, LINE_BYTES = 128, MOST_PARTS = 1024, MOST_CANDIDATES = 12 };
-enum { INVARIANT_WIDTH = 4, INVARIANT_HELD = 4, INVARIANT_PART = 1 << 17 };
+enum { INVARIANT_WIDTH = 4, INVARIANT_HELD = 4, INVARIANT_MOST_HELD = 8, INVARIANT_PART = 1 << 17 };
 
 typedef struct {
     const tw_problem *problem;
@@ -200,7 +200,7 @@ static void search_invariant(search *s) {
     const int64_t team = tw_min(power_of_two_above(tw_ceil_div(strips, INVARIANT_HELD)), MOST_THREADS);
     const int64_t held = round_held(tw_ceil_div(strips, team));
     const int64_t parts = tw_min(tw_ceil_div(strips * INVARIANT_WIDTH, INVARIANT_PART), MOST_PARTS);
-    consider_shape(s, 1, team, held <= 2 * INVARIANT_HELD ? held : INVARIANT_HELD, parts);
+    consider_shape(s, 1, team, held <= INVARIANT_MOST_HELD ? held : INVARIANT_HELD, parts);
 }
 
 void tw_propose_reduce(const tw_solver *solver, const tw_problem *p, const tw_target *target,
