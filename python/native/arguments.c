@@ -80,11 +80,15 @@ static bool read_outputs(operands *o, purpose use) {
     return true;
 }
 
-bool read_arguments(operands *o, const program *p, PyObject *args, PyObject *kwargs, bool will_run) {
+static void start_operands(operands *o, const program *p) {
     o->program = p; /* the arrays are not zeroed: they take 14 KiB */
     o->out = NULL;
     o->places = (places){ 0 };
     o->count = 0;
+}
+
+bool read_arguments(operands *o, const program *p, PyObject *args, PyObject *kwargs, bool will_run) {
+    start_operands(o, p);
     PyObject *values[TW_MAX_INPUTS] = { 0 };
     TRY(match_arguments(o, args, kwargs, values));
     for (int i = 0; i < p->input_count; i++) {
@@ -97,5 +101,19 @@ bool read_arguments(operands *o, const program *p, PyObject *args, PyObject *kwa
         o->places.results = p->constants.results;
     if (!o->places.queue.library)
         o->places.queue = p->constants.queue;
+    return true;
+}
+
+bool read_in_order(operands *o, const program *p, PyObject *tensors) {
+    start_operands(o, p);
+    const int count = p->input_count + p->output_count;
+    if (PyTuple_Size(tensors) != count)
+        return RAISE(PyExc_TypeError, "the program has %d inputs and outputs, but %zd are given", count,
+                     PyTuple_Size(tensors));
+    for (int i = 0; i < count; i++) {
+        PyObject *name = i < p->input_count ? PyTuple_GetItem(p->inputs, i) : words.out;
+        PyObject *tensor = PyTuple_GetItem(tensors, i);
+        TRY(add_operand(o, library_of(name, tensor), name, tensor, TO_DESCRIBE));
+    }
     return true;
 }

@@ -152,6 +152,10 @@ typedef struct {
 
 /* Matches a call's arguments to the program's names and reads them. Release them, whatever the result. */
 bool read_arguments(operands *o, const program *p, PyObject *args, PyObject *kwargs, bool will_run);
+
+/* The same for a tuple of the inputs and then the outputs, taken at face value. */
+bool read_in_order(operands *o, const program *p, PyObject *tensors);
+
 bool add_operand(operands *o, tensor_library *library, PyObject *name, PyObject *object, purpose use);
 void release_operands(operands *o);
 
@@ -167,6 +171,7 @@ const tw_tensor *given_outputs(const operands *o);
 
 PyObject *call_program(PyObject *self, PyObject *args, PyObject *kwargs);
 PyObject *check_program(PyObject *self, PyObject *unused);
+PyObject *launch_program(PyObject *self, PyObject *tensors);
 
 /* survey.c */
 

@@ -137,3 +137,14 @@ PyObject *check_program(PyObject *self, PyObject *unused) {
     WITHOUT_GIL(status = tw_check(p->core, &context));
     return succeeded(status) ? Py_NewRef(Py_None) : NULL;
 }
+
+/* For a compiler's code, which runs below autograd: asking each tensor about that costs more than the rest. */
+PyObject *launch_program(PyObject *self, PyObject *tensors) {
+    const program *p = (program *)self;
+    call c;
+    c.plan = NULL;
+    c.workspace = NULL;
+    c.results = Py_NewRef(Py_None);
+    return end_call(&c, read_in_order(&c.operands, p, tensors) &&
+                            prepare(&c, c.operands.tensors + p->input_count) && launch(&c));
+}

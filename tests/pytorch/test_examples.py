@@ -16,7 +16,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "torch"
 def test_the_compiled_layer(capsys):
     runpy.run_path(str(EXAMPLES / "compile_model.py"))["main"]()
     printed = capsys.readouterr().out
-    assert "took 3 of 4 products" in printed and "silu(x @ w) * (x @ w2)" in printed
+    assert "took 4 of 4 products" in printed and "silu(x @ w) * (x @ w2)" in printed
     assert printed.endswith("matches eager PyTorch\n")
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from tilewright.torch import Linear, _kernel, report
+from tilewright.torch import Linear, _launcher, report
 
 from .harness import assert_close, compiled, decisions_for, launches, programs_for, randn, run_script
 
@@ -96,7 +96,7 @@ def test_a_weight_at_an_odd_address_is_copied(freezing, caplog):
     want = layer(x)
     odd = torch.frombuffer(bytearray(layer.weight.nbytes + 1), dtype=torch.float32, offset=1)
     layer.weight = nn.Parameter(odd.view_as(layer.weight).copy_(layer.weight))
-    _kernel._warn_of_copies.cache_clear()
+    _launcher._warn_of_copies.cache_clear()
     with torch._inductor.config.patch(freezing=freezing):
         fast = compiled(layer)
         assert_close([fast(x), fast(x), layer(x)], [want] * 3)
@@ -104,22 +104,32 @@ def test_a_weight_at_an_odd_address_is_copied(freezing, caplog):
     assert caplog.text.count("copied on every call") == (not freezing)
 
 
-def test_precision_and_determinism_follow_pytorchs_settings(monkeypatch):
-    used, real = [], _kernel.Kernel.compile
+@pytest.fixture
+def used(monkeypatch):
+    """The launcher of each call."""
+    launchers, real = [], _launcher.Launcher.__call__
+    monkeypatch.setattr(
+        _launcher.Launcher, "__call__", lambda *args: launchers.append(args[0]) or real(*args)
+    )
+    return launchers
 
-    def spy(kernel, tensors, solver):
-        used.append(kernel)
-        return real(kernel, tensors, solver)
 
-    def settings_used():
-        _kernel._shared_runners.clear()
+def test_kernels_follow_pytorchs_number_of_threads(used):
+    fast, (x, w) = compiled(lambda x, w: (x @ w).relu()), randn((20, 32), (32, 24))
+    usual = torch.get_num_threads()
+    for threads in (usual + 1, usual):
+        torch.set_num_threads(threads)
         fast(x, w)
-        return used[-1].math, used[-1].invariant
+    assert [launcher.kernel.threads for launcher in used] == [usual + 1, usual]
 
-    monkeypatch.setattr(_kernel.Kernel, "compile", spy)
+
+def test_precision_and_determinism_follow_pytorchs_settings(used):
+    def settings_used():
+        fast(x, w)
+        return used[-1].kernel.math, used[-1].kernel.invariant
+
     fast, (x, w) = compiled(lambda x, w: (x @ w).relu()), randn((20, 32), (32, 24))
     assert settings_used() == ("exact", False)
-    usual = {kind: kind.fp32_precision for kind in (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)}
     try:
         torch.use_deterministic_algorithms(True)
         assert settings_used() == ("exact", True)
@@ -127,9 +137,7 @@ def test_precision_and_determinism_follow_pytorchs_settings(monkeypatch):
         assert settings_used() == ("tf32", True)
     finally:
         torch.use_deterministic_algorithms(False)
-        torch.set_float32_matmul_precision("highest")
-        for kind, precision in usual.items():
-            kind.fp32_precision = precision
+    torch.set_float32_matmul_precision("highest")
     assert settings_used() == ("exact", False)
 
 

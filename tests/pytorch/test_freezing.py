@@ -54,11 +54,12 @@ def test_two_models_of_one_shape_keep_their_own_weights():
 
 
 def test_packed_weights_go_with_the_compiled_graph(monkeypatch):
-    runners, real = [], _kernel._Runner
-    monkeypatch.setattr(_kernel, "_Runner", lambda *args: runners.append(real(*args)) or runners[-1])
+    programs, real = [], _kernel.Kernel.compile
+    monkeypatch.setattr(_kernel.Kernel, "compile", lambda *args: programs.append(real(*args)) or programs[-1])
     assert launches(compiled(Block().eval()), torch.randn(3, 7, 16)) > 0
-    alive = [weakref.ref(runner) for runner in runners]
-    runners.clear()
+    alive = [weakref.ref(program) for program in programs[-2:]]  # the others were the verdict's
+    programs.clear()
+    assert all(reference() for reference in alive)
     torch.compiler.reset()
     for module in PyCodeCache.modules:  # which hold Inductor's constants
         sys.modules.pop(module.__name__, None)

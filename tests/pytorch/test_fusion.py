@@ -7,6 +7,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from tilewright.torch.backend import Offload
+
 from .harness import assert_close, compiled, decisions_for, programs_for, randn
 
 pytestmark = pytest.mark.heavy
@@ -53,6 +55,18 @@ def test_every_kind_of_matrix_product():
     assert sorted(programs_for(each, *floats, *integers)) == [
         "2 * (x @ w) + -0.5 * b", "f32(x @ w) * 0.25", "x @ w", "x @ w", "x @ w", "x @ w + b",
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+def test_a_scaled_product_of_fp8(freezing):
+    w, t, b = torch.randn(48, 32).to(torch.float8_e4m3fn), torch.rand(()), torch.randn(48)
+
+    def layer(x, s):
+        return torch._scaled_mm(x, w.T, s, t, b, out_dtype=torch.float).relu()
+
+    inputs = torch.randn(16, 32).to(w.dtype), torch.rand(())
+    programs = programs_for(layer, *inputs, check=True, inductor={"freezing": freezing})
+    assert programs == ["relu(x @ w * s * s2 + b)"]
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
@@ -128,6 +142,26 @@ def test_a_residual_block_keeps_eagers_strides(memory_format):
         "relu(conv2d(x, w) * c + c2)",
         "relu(conv2d(x, w) * c + c2 + c3)",
     ]
+
+
+def test_batch_norms_are_worked_out_together_unless_one_needs_an_earlier_layer():
+    first, second = normalised(nn.Conv2d(8, 8, 1)), normalised(nn.Conv2d(8, 8, 1))
+    last, gathered = nn.Conv2d(8, 8, 1), []
+
+    def net(x):
+        x = second(first(x))
+        mean, variance = x[0, :, 0, 0], x[0, :, 0, 1].exp()
+        return functional.batch_norm(last(x), mean, variance, first[1].weight, first[1].bias)
+
+    class Spy(Offload):
+        def __call__(self, graph):
+            super().__call__(graph)
+            gathered.extend(len(node.args[0]) for node in graph.nodes if "_foreach" in str(node.target))
+
+    x = torch.randn(2, 5, 6, 8).permute(0, 3, 1, 2)
+    with torch.no_grad(), torch._inductor.config.patch(post_grad_custom_post_pass=Spy(min_flops=0)):
+        assert_close(torch.compile(net)(x), net(x))
+    assert gathered == [2, 2]
 
 
 def test_convolutions_of_any_geometry():

@@ -14,6 +14,7 @@ from ._region import Region
 
 # The error's norm over the result's. Eager rounds after every node and we only once, so these are loose.
 TOLERANCES = {torch.bfloat16: 3e-2, torch.float16: 4e-3, torch.float32: 1e-4}
+TOLERANCES |= dict.fromkeys((torch.float8_e4m3fn, torch.float8_e5m2), 4e-3)  # GPUs sum these in 14 bits
 TF32_TOLERANCE, LEAST_TOLERANCE = 4e-3, 1e-10
 FLIPPED_BOOLS = 1e-2  # a comparison can go either way where its sides differ only by rounding
 
@@ -50,7 +51,7 @@ def add_twin(label: str, region: Region, printed: Printed) -> int:
             args = map_arg(node.args, lambda arg, user=node: copy_argument(arg, user))  # type: ignore[misc]
             copies[node] = graph.create_node("call_function", node.target, args, dict(node.kwargs))
     graph.output([copies[node] for node in printed.results])
-    dtypes = [value_of(node).dtype for node in region.nodes if is_tensor(node)]
+    dtypes = [value_of(node).dtype for node in (*region.nodes, region.products[0].left) if is_tensor(node)]
     tolerance = max(TOLERANCES.get(dtype, LEAST_TOLERANCE) for dtype in dtypes)
     _twins.append(_Twin(f"{label}, `{printed.text}`,", GraphModule({}, graph), tolerance))
     return len(_twins) - 1

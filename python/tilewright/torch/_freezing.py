@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from torch._guards import TracingContext
 from torch.fx import Graph, Node
 
-from ._nodes import RESHAPES, Builder, aten, is_view, same_sizes, shape_of, value_of
+from ._nodes import RESHAPES, Builder, aten, hoist, is_view, same_sizes, shape_of, value_of
 from ._pointwise import translate
 from ._products import Declined, Product, read_product
 
@@ -81,7 +81,7 @@ def _merge(group: list[Product]) -> None:
     first = group[0]
     for product in group[1:]:
         for constant in filter(None, (product.right, product.bias)):
-            _hoist(constant, first.node)
+            hoist(constant, first.node)
     add = Builder(first.node, first.node)
     weights = add(aten.cat.default, [product.right for product in group], 1)
     if first.bias:
@@ -96,10 +96,3 @@ def _merge(group: list[Product]) -> None:
         start = end
     for product in group:
         product.node.graph.erase_node(product.node)
-
-
-def _hoist(constant: Node, user: Node) -> None:
-    if constant > user:
-        for arg in constant.all_input_nodes:
-            _hoist(arg, user)
-        user.prepend(constant)

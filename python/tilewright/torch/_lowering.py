@@ -7,19 +7,44 @@ itself wherever they can be seen, as it does around its own convolutions.
 import dataclasses
 from typing import Any
 
-import torch
 from torch._inductor import config, ir, lowering
+from torch._inductor.utils import convert_shape_to_inductor
 from torch._inductor.virtualized import V
-from torch._subclasses.fake_tensor import unset_fake_temporarily
 
-from ._kernel import FUSED, RUN, Kernel
+from ._kernel import Kernel
+from ._launcher import Launcher
 from ._nodes import dense_strides, value_of
+from ._operator import FUSED
+
+
+class _Launch(ir.ExternKernel):
+    """One call of a kernel. It is its own first result, and writes the others to buffers that it is given."""
+
+    def __init__(self, kernel: Kernel, inputs: list[Any], layout: ir.Layout, others: list[Any]) -> None:
+        super().__init__(None, layout, self.unwrap_storage([*inputs, *others]))
+        self.kernel = kernel
+        self.name = V.graph.register_buffer(self)
+        self.mutation_outputs = [
+            ir.MutationOutput(ir.NoneLayout(device=layout.device), other, self) for other in others
+        ]
+        V.graph.register_operation(self)
+
+    def should_allocate(self) -> bool:
+        return True
+
+    def codegen(self, wrapper: Any) -> None:
+        launcher = f"tilewright_{wrapper.next_kernel_suffix()}"
+        wrapper.header.writeline(f"from {Launcher.__module__} import Launcher")
+        wrapper.header.writeline(f"{launcher} = Launcher({self.kernel.encode()!r})")
+        tensors = self.codegen_args()
+        tensors.insert(len(self.kernel.inputs), self.codegen_reference())
+        wrapper.writeline(f"{launcher}({', '.join(tensors)})")
 
 
 def _lower_fused(inputs: list[Any], description: str) -> list[Any]:
     kernel = Kernel.decode(description)
     results: Any = value_of(V.graph.current_node)
-    sizes = [size if isinstance(size, int) else size.node.expr for size in results[0].shape]
+    sizes = convert_shape_to_inductor(results[0].shape)
     device = results[0].device
     if kernel.runs_channels_last:
         inputs = [
@@ -28,11 +53,12 @@ def _lower_fused(inputs: list[Any], description: str) -> list[Any]:
         ]
     inputs = [ir.ExternKernel.realize_input(tensor) for tensor in inputs]
     constants = [name for name, tensor in zip(kernel.inputs, inputs, strict=True) if _is_frozen(tensor)]
-    strides = dense_strides(sizes, kernel.runs_channels_last)
-    outputs = [lowering.empty_strided(sizes, strides, dtype=dtype, device=device) for dtype in kernel.dtypes]
-    description = dataclasses.replace(kernel, constants=constants).encode()
-    ir.FallbackKernel.create(RUN, inputs, outputs, description, _make_keeper(device) if constants else None)
-    return outputs
+    strides = convert_shape_to_inductor(dense_strides(sizes, kernel.runs_channels_last))
+    first, *other_dtypes = kernel.dtypes
+    others = [lowering.empty_strided(sizes, strides, dtype=dtype, device=device) for dtype in other_dtypes]
+    layout = ir.FixedLayout(device, first, sizes, strides)
+    launch = _Launch(dataclasses.replace(kernel, constants=constants), inputs, layout, others)
+    return [ir.TensorBox.create(launch), *others]
 
 
 def _has_sizes(tensor: Any, sizes: list[Any]) -> bool:
@@ -47,13 +73,6 @@ def _make_channels_last(tensor: Any) -> Any:
 
 def _is_frozen(tensor: Any) -> bool:
     return bool(config.freezing) and tensor.maybe_get_name() in V.graph.constants
-
-
-def _make_keeper(device: torch.device) -> Any:
-    with unset_fake_temporarily():
-        return V.graph.add_tensor_constant(
-            torch.zeros(1, dtype=torch.uint8, device=device), "tilewright_keeper"
-        )
 
 
 def register() -> None:

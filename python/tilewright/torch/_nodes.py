@@ -91,6 +91,14 @@ def is_view(node: Node) -> bool:
     return isinstance(node.target, torch._ops.OpOverload) and node.target.is_view
 
 
+def hoist(node: Node, before: Node) -> None:
+    """Moves a node up, with those that it needs."""
+    if node > before:
+        for arg in node.all_input_nodes:
+            hoist(arg, before)
+        before.prepend(node)
+
+
 def module_of(node: Node) -> str:
     """The path of the module that a node comes from, such as "encoder.layer.0.output.dense"."""
     stack = node.meta.get("nn_module_stack") or node.meta.get("fwd_nn_module_stack")

@@ -8,6 +8,7 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
 from torch._inductor.fx_passes.post_grad import view_to_reshape
 from torch._inductor.pattern_matcher import stable_topological_sort
@@ -15,8 +16,10 @@ from torch.fx import Graph, Node
 
 from .. import _core
 from . import _lowering, _verdict
-from ._batch_norm import fold_batch_norm
+from ._batch_norm import Fold, fold_batch_norm, gather_folds
 from ._check import add_twin
+from ._environment import choose_math, describe_environment, wants_invariance
+from ._example import Example, compile_together
 from ._freezing import Frozen, merge_siblings
 from ._kernel import Kernel
 from ._nodes import TYPE_NAMES, is_dense, module_of, value_of
@@ -47,7 +50,7 @@ class Offload(CustomGraphPass):
         """None turns Inductor's cache off, since a hit would skip the pass."""
         if self.settings.check or self.settings.report or is_reporting():
             return None
-        return (_digest_of_package(), repr(self.settings), _verdict.describe_environment())
+        return (_digest_of_package(), repr(self.settings), describe_environment())
 
 
 class OffloadBeforeFreezing(Offload):
@@ -83,6 +86,8 @@ class _Walk:
             for number, node in enumerate(filter(is_product, graph.nodes))
         }
         self.decisions: list[Decision] = []
+        self.folds: list[Fold] = []
+        self.gpu_examples: list[Example] = []
 
     def decide_all(self) -> list[Decision]:
         while self.undecided:
@@ -91,12 +96,12 @@ class _Walk:
                 proposal = self.propose(node)
             except Declined as reason:
                 self.decide(node, reason=str(reason))
-            except (
-                Exception
-            ) as error:  # the product is still there, so a fault of ours need not break the model
+            except Exception as error:  # the product is still there, so our fault need not break the model
                 self.decide(node, reason=f"our pass failed with {error!r}")
             else:
                 self.take(*proposal)
+        gather_folds(self.folds, self.barriers[0])
+        compile_together(self.gpu_examples)
         return sorted(self.decisions, key=lambda decision: decision.number)
 
     def decide(self, node: Node, **outcome: Any) -> None:
@@ -126,7 +131,8 @@ class _Walk:
         product = self.admit(node)
         barrier = self.barriers[bisect.bisect(self.barriers, node)]
         if product.window:
-            fold_batch_norm(product, self.frozen, barrier)
+            if (fold := fold_batch_norm(product, self.frozen, barrier)) and fold.scale not in self.frozen:
+                self.folds.append(fold)
             product = read_product(node)
         region = find_region(product, self.partners(product), barrier)
         if region.steps:
@@ -143,8 +149,9 @@ class _Walk:
             types=[TYPE_NAMES[result.dtype] for result in results],
             channels_last=[bool(product.window) and _is_channels_last(result) for result in results],
             window=product.window,
-            math=_verdict.choose_math(product),
-            invariant=_verdict.wants_invariance(),
+            math=choose_math(product),
+            invariant=wants_invariance(),
+            threads=torch.get_num_threads(),
         )
         return region, printed, kernel, _verdict.forecast(kernel, printed, self.frozen)
 
@@ -153,8 +160,12 @@ class _Walk:
         if self.settings.check:
             label = f"product {facts.number} ({facts.module or facts.operator})"
             kernel = dataclasses.replace(kernel, check=add_twin(label, region, printed))
+        if value_of(region.root).is_cuda:
+            self.gpu_examples.append(forecast.example)
         replace_region(region, printed, kernel)
-        self.decide(region.root, program=printed.text, **dataclasses.asdict(forecast))
+        self.decide(
+            region.root, program=printed.text, solvers=forecast.solvers, packed_bytes=forecast.packed_bytes
+        )
         for product in region.products[1:]:
             self.decide(product.node, program=printed.text, paired_with=facts.number)
 

@@ -65,6 +65,8 @@ class _Translator:
             arguments = ", ".join([*operands, bias] if bias else operands) + product.window.keywords()
             return Call(f"conv{len(shape_of(product.right)) - 2}d", (arguments,))
         value = _scaled(product.alpha, Call("@", tuple(operands)))
+        for scale in product.scales:
+            value = Call("*", (value, self.add_input("s", Input(scale))))
         result: Call = Call("+", (value, _scaled(product.beta, bias))) if bias else value
         return result
 

@@ -8,12 +8,13 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from ._nodes import TYPE_NAMES, aten, example_sizes, is_same_value, same_sizes, shape_of, value_of
+from ._nodes import TYPE_NAMES, aten, example_sizes, is_one, is_same_value, same_sizes, shape_of, value_of
 
 PLAIN = (aten.mm.default, aten.bmm.default, aten._int_mm.default)
 WITH_BIAS = (aten.addmm.default, aten.baddbmm.default)
+OTHERS = (aten.convolution.default, aten._scaled_mm.default)
 # Products that we cannot run are listed too, so that the report accounts for them.
-NEVER_TAKEN = ("aten::convolution_backward", "aten::_scaled_mm", "aten::_scaled_mm_v2", "aten::_grouped_mm")
+NEVER_TAKEN = ("aten::convolution_backward", "aten::_scaled_mm_v2", "aten::_grouped_mm")
 
 
 class Declined(Exception):
@@ -45,7 +46,7 @@ class Window:
 
 @dataclasses.dataclass(frozen=True)
 class Product:
-    """alpha * (left @ right) + beta * bias, or a convolution of `left` by `right` plus its bias."""
+    """alpha * (left @ right) * scales + beta * bias, or a convolution of `left` by `right` plus its bias."""
 
     node: Node
     left: Node
@@ -54,6 +55,13 @@ class Product:
     alpha: float = 1
     beta: float = 1
     window: Window | None = None
+    scales: tuple[Node, ...] = ()
+    sums_roughly: bool = False  # whether fp8's short accumulator is allowed
+
+    @property
+    def sides(self) -> list[Node]:
+        """Its inputs, but for the two operands."""
+        return [*self.scales, *([self.bias] if self.bias else [])]
 
     @property
     def flops(self) -> int:
@@ -68,13 +76,18 @@ class Product:
         return self.window is None and other.window is None and is_same_value(self.left, other.left)
 
     def can_pair_with(self, other: "Product") -> bool:
-        return self.shares_left_with(other) and same_sizes(shape_of(self.right), shape_of(other.right))
+        is_alike = self.sums_roughly == other.sums_roughly
+        return (
+            is_alike
+            and self.shares_left_with(other)
+            and same_sizes(shape_of(self.right), shape_of(other.right))
+        )
 
 
 def is_product(node: Node) -> bool:
     if not isinstance(node.target, torch._ops.OpOverload):
         return False
-    return node.target in (*PLAIN, *WITH_BIAS, aten.convolution.default) or node.target.name() in NEVER_TAKEN
+    return node.target in (*PLAIN, *WITH_BIAS, *OTHERS) or node.target.name() in NEVER_TAKEN
 
 
 def read_product(node: Node) -> Product:
@@ -88,6 +101,8 @@ def read_product(node: Node) -> Product:
         return Product(node, args[1], args[2], args[0] if beta else None, alpha, beta)
     if node.target is aten.convolution.default:
         return _read_convolution(node, *args)
+    if node.target is aten._scaled_mm.default:
+        return _read_scaled(node, *args, **node.kwargs)
     raise Declined(f"the notation has no form for {node.target}")
 
 
@@ -100,6 +115,27 @@ def _read_convolution(node: Node, x: Node, w: Node, bias: Node | None, *geometry
     axes = len(shape_of(w)) - 2
     each = [values * axes if len(values) == 1 else values for values in (stride, padding, dilation)]
     return Product(node, x, w, bias, window=Window(list(each[0]), list(each[1]), list(each[2]), groups))
+
+
+def _read_scaled(
+    node: Node,
+    x: Node,
+    w: Node,
+    scale_a: Node,
+    scale_b: Node,
+    bias: Node | None = None,
+    scale_result: Node | None = None,
+    out_dtype: object = None,
+    use_fast_accum: bool = False,
+) -> Product:
+    if scale_result or value_of(node).element_size() == 1:
+        raise Declined("its result is scaled, or of 8 bits")
+    rows, columns = shape_of(node)
+    for scale, sizes in ((scale_a, (rows, 1)), (scale_b, (1, columns))):
+        is_single = all(map(is_one, shape_of(scale))) and len(shape_of(scale)) <= len(sizes)
+        if value_of(scale).dtype != torch.float32 or not (is_single or same_sizes(shape_of(scale), sizes)):
+            raise Declined("its scales are not one f32 for each tensor, or for each row and column")
+    return Product(node, x, w, bias, scales=(scale_a, scale_b), sums_roughly=use_fast_accum)
 
 
 def describe_operands(node: Node) -> str:

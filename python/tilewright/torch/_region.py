@@ -64,7 +64,7 @@ class Region:
         """A node's inputs from outside. A pair reads its left operand once, and numbers are printed."""
         for product in self.products:
             if node is product.node:
-                return [self.products[0].left, product.right, *([product.bias] if product.bias else [])]
+                return [self.products[0].left, product.right, *product.sides]
         call = translate(node)
         return [need for need in (_leaves(call) if call else node.all_input_nodes) if need not in self]
 
@@ -168,9 +168,17 @@ def _trim(region: Region) -> None:
         outputs = region.outputs
         wanted = outputs[:1] + [node for node in outputs[1:] if _is_read_from_memory(node, region)]
         kept = region.ancestors([region.source(node) for node in wanted])
+        kept -= {node for node in outputs if _only_widens(node, region)}
         if kept >= region.steps.keys():
             return
         region.steps = {node: call for node, call in region.steps.items() if node in kept}
+
+
+def _only_widens(node: Node, region: Region) -> bool:
+    """Such as the cast to f32 before a norm, which Inductor's kernel does for free, reading half as much."""
+    is_last = not any(user in region for user in node.users)
+    is_wide = value_of(node).element_size() > value_of(region.root).element_size()
+    return is_last and is_wide and not _is_read_from_memory(node, region)
 
 
 def _is_read_from_memory(node: Node, region: Region) -> bool:

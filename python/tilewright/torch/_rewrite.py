@@ -5,8 +5,9 @@ from typing import Any
 
 from torch.fx import Node
 
-from ._kernel import FUSED, Kernel
+from ._kernel import Kernel
 from ._nodes import RESHAPES, Builder, aten, same_sizes, shape_of
+from ._operator import FUSED
 from ._printer import Input, Printed
 from ._region import Fit, Region
 

@@ -12,7 +12,7 @@ PREFIX = "tilewright."
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    min_flops: float = 1e7  # under this, what a call costs in Python outweighs any gain
+    min_flops: float | None = None  # None depends on the device
     skip: str = ""
     check: bool = False
     report: bool = False

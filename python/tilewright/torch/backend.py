@@ -1,5 +1,6 @@
 """torch.compile(model, backend="tilewright"): Inductor, with our pass inside it."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -38,6 +39,15 @@ def compile_graph(
         hook, offload = "post_grad_custom_post_pass", Offload(**ours)
     inductor.config[hook] = _InTurn(setting(hook), offload) if setting(hook) else offload
     return inductor(module, example_inputs)
+
+
+def _reset() -> None:
+    """As for Inductor, `torch.compiler.reset()` frees the CUDA graphs, if any were made."""
+    if trees := sys.modules.get("torch._inductor.cudagraph_trees"):
+        trees.reset_cudagraph_trees()
+
+
+compile_graph.reset = _reset  # type: ignore[attr-defined]
 
 
 class _InTurn(CustomGraphPass):
