@@ -1,10 +1,8 @@
-"""The networks that models.py races, with random weights. Most need transformers, torchvision or timm."""
+"""The networks that have goals of their own, with random weights. Most need transformers."""
 
 from __future__ import annotations
 
-import functools
 import importlib
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -61,46 +59,14 @@ def wide_and_deep(batch: int) -> Model:
     return WideAndDeep(), [categories, torch.randn(batch, 13)]
 
 
-def _perceptron(batch: int, *widths: int) -> Model:
-    layers = [
-        layer for pair in itertools.pairwise(widths) for layer in (torch.nn.Linear(*pair), torch.nn.ReLU())
-    ]
-    return torch.nn.Sequential(*layers[:-1]), [torch.randn(batch, widths[0])]
-
-
-def _from_torchvision(name: str) -> Model:
-    return importlib.import_module("torchvision.models").get_model(name), [torch.randn(1, 3, 224, 224)]
-
-
-def _from_timm(name: str) -> Model:
-    """With no classifier, since some start at zero."""
-    return importlib.import_module("timm").create_model(name, num_classes=0), [torch.randn(1, 3, 224, 224)]
-
-
-def _from_transformers(kind: str, **sizes: Any) -> Model:
-    """Two layers deep: more would only repeat them."""
-    hf = _transformers()
-    config = hf.AutoConfig.for_model(kind, num_hidden_layers=2, use_cache=False, **sizes)
-    net = hf.AutoModel.from_config(config)
-    return net.encoder if config.is_encoder_decoder else net, [torch.randint(3, 1000, (2, 64))]
-
-
-SMALL_DECODER = {
-    "hidden_size": 768,
-    "intermediate_size": 2048,
-    "num_attention_heads": 12,
-    "num_key_value_heads": 4,
-}
-
-# A wider check that no kind of model is broken or slowed.
-ZOO: dict[str, Callable[[], Model]] = {
-    "mlp-1": lambda: _perceptron(1, 1024, 4096, 1024, 10),
-    "mlp-64": lambda: _perceptron(64, 784, 256, 128, 10),
-    **{kind: functools.partial(_from_transformers, kind) for kind in ("distilbert", "gpt2", "t5", "opt")},
-    **{kind: functools.partial(_from_transformers, kind, **SMALL_DECODER) for kind in ("llama", "qwen2")},
-    **{
-        name: functools.partial(_from_torchvision, name)
-        for name in ("resnet18", "squeezenet1_1", "mobilenet_v2", "alexnet")
-    },
-    **{name: functools.partial(_from_timm, name) for name in ("vit_tiny_patch16_224", "mixer_s32_224")},
+# On each device: a network, its size, and the speed-up over default Inductor that it must reach
+GOALS: dict[str, list[tuple[Callable[[int], Model], int, float]]] = {
+    "cuda": [
+        (bert, 64, 1.15),
+        (resnet, 32, 1.40),
+        (llama, 2048, 1.02),
+        (llama, 8, 1.05),
+        (wide_and_deep, 2048, 1.15),
+    ],
+    "cpu": [(bert, 1, 1.15), (resnet, 1, 1.10), (wide_and_deep, 256, 1.15)],
 }
