@@ -138,7 +138,7 @@ PyObject *check_program(PyObject *self, PyObject *unused) {
     return succeeded(status) ? Py_NewRef(Py_None) : NULL;
 }
 
-/* For a compiler's code, which runs below autograd: asking each tensor about that costs more than the rest. */
+/* For a compiler's code, which runs below autograd, and need not ask each tensor about it. */
 PyObject *launch_program(PyObject *self, PyObject *tensors) {
     const program *p = (program *)self;
     call c;

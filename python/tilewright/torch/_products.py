@@ -92,17 +92,18 @@ def is_product(node: Node) -> bool:
 
 def read_product(node: Node) -> Product:
     args: Any = node.args
+    kwargs: Any = node.kwargs
     if node.target in PLAIN:
         return Product(node, args[0], args[1])
     if node.target in WITH_BIAS:
-        alpha, beta = node.kwargs.get("alpha", 1), node.kwargs.get("beta", 1)
+        alpha, beta = kwargs.get("alpha", 1), kwargs.get("beta", 1)
         if not (isinstance(alpha, int | float) and isinstance(beta, int | float)) or alpha == 0:
             raise Declined("its alpha is 0, or its alpha or beta is symbolic")
         return Product(node, args[1], args[2], args[0] if beta else None, alpha, beta)
     if node.target is aten.convolution.default:
         return _read_convolution(node, *args)
     if node.target is aten._scaled_mm.default:
-        return _read_scaled(node, *args, **node.kwargs)
+        return _read_scaled(node, *args, **kwargs)
     raise Declined(f"the notation has no form for {node.target}")
 
 
