@@ -68,7 +68,7 @@ def test_a_result_is_not_widened_for_a_norm_but_is_for_the_caller(offload):
 
     _, kernels = offload("sm_90", both, *halves((8192, 768), (768, 768)))
     assert [(kernel.text, kernel.types) for kernel in kernels] == [
-        ("x @ w + x", ["f16"]),
+        ("x @ w + c", ["f16"]),
         ("f32(x @ w)", ["f32"]),
     ]
 
