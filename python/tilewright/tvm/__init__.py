@@ -16,6 +16,7 @@ if not _found.startswith(SUPPORTED_TVM + "."):
         f"tilewright.tvm needs apache-tvm {SUPPORTED_TVM}, and found {_found}: pip install 'tilewright[tvm]'"
     )
 
-from ._offload import Decision, Offload  # noqa: E402
+from ._decision import Decision  # noqa: E402
+from ._offload import Offload  # noqa: E402
 
 __all__ = ["Decision", "Offload"]

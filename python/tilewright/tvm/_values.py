@@ -1,5 +1,6 @@
 """What Relax says of a value, in the notation's terms."""
 
+import re
 from typing import Any
 
 import tvm
@@ -32,10 +33,16 @@ def shape_of(value: Expr) -> Shape:
         raise Unsupported("TVM does not know a tensor's shape")
     if value.ty.ndim > MOST_AXES:
         raise Unsupported(f"a tensor has more than {MOST_AXES} axes")
-    return tuple(size.value if isinstance(size, tvm.tirx.IntImm) else str(size) for size in value.ty.shape)
+    return tuple(
+        size.value if isinstance(size, tvm.tirx.IntImm) else _formula(size) for size in value.ty.shape
+    )
 
 
-def is_constant(value: Expr) -> bool:
+def _formula(size: Expr) -> str:
+    return re.sub(r"T\.int64\((-?\d+)\)", r"\1", str(size))
+
+
+def is_literal(value: Expr) -> bool:
     return isinstance(value, tvm.ir.GenericConst)
 
 

@@ -19,6 +19,8 @@ typedef struct instance {
 typedef struct {
     const char *text;
     uint64_t constant_mask; /* a bit for each argument */
+    int output_rank;        /* in the program; TVM's output may have the first axis split */
+    const char *solver;
     tw_math math;
     pthread_mutex_t lock;
     instance *instances;
@@ -49,6 +51,20 @@ static tw_tensor tensor_of(const DLTensor *from) {
     tensor.device.kind = from->device.device_type == kDLCUDA ? TW_CUDA : TW_CPU;
     tensor.device.index = tensor.device.kind == TW_CUDA ? from->device.device_id : 0;
     return tensor;
+}
+
+/* TVM's outputs are dense. */
+static void merge_first_axes(tw_tensor *tensor, int rank) {
+    const int extra = tensor->rank - rank;
+    if (extra <= 0)
+        return;
+    int64_t sizes[TW_MAX_RANK];
+    memcpy(sizes, tensor->sizes + extra, (size_t)rank * sizeof *sizes);
+    for (int axis = 0; axis < extra; axis++)
+        sizes[0] *= tensor->sizes[axis];
+    const tw_device_id device = tensor->device;
+    *tensor = tw_dense(tensor->data, tensor->type, rank, sizes);
+    tensor->device = device;
 }
 
 /* TVM's threads: a second pool would spin on the same cores. */
@@ -97,7 +113,7 @@ static int add_instance(entry *e, const instance *wanted, const TVMFFIAny *argum
             constants[count].name = names[i];
             constants[count++].tensor = tensor_of(dl_tensor_of(&arguments[i]));
         }
-    const tw_options options = { sizeof options, NULL, NULL, e->math, count_threads() };
+    const tw_options options = { sizeof options, e->solver, NULL, e->math, count_threads() };
     instance *made = (instance *)malloc(sizeof *made);
     if (!made)
         return fail("out of memory");
@@ -119,7 +135,7 @@ static tw_program *find_program(entry *e, const TVMFFIAny *arguments, int inputs
     instance wanted = { NULL, NULL, { NULL } };
     for (int i = 0; i < inputs; i++)
         if (e->constant_mask >> i & 1)
-            wanted.constants[i] = dl_tensor_of(&arguments[i])->data;
+            wanted.constants[i] = tensor_of(dl_tensor_of(&arguments[i])).data;
     pthread_mutex_lock(&e->lock);
     instance *found = e->instances;
     while (found && memcmp((const void *)found->constants, (const void *)wanted.constants,
@@ -152,6 +168,7 @@ static int run(entry *e, const TVMFFIAny *arguments, int count) {
     const tw_context context = { sizeof context, TVMFFIEnvGetStream(device.device_type, device.device_id),
                                  NULL, 0, parallel_for };
     const int inputs = variable_count - 1;
+    merge_first_axes(&variables[inputs], e->output_rank);
     return tw_run(program, variables, inputs, &variables[inputs], 1, &context) == TW_OK
                ? 0
                : fail(tw_last_error());
@@ -163,9 +180,11 @@ static int run(entry *e, const TVMFFIAny *arguments, int count) {
 #define LINKAGE
 #endif
 
-#define ENTRY(symbol, text, constant_mask, math)                                                             \
+#define ENTRY(symbol, text, constant_mask, output_rank, solver, math)                                        \
     LINKAGE TVM_FFI_DLL_EXPORT int __tvm_ffi_##symbol(void *self, const TVMFFIAny *arguments, int32_t count, \
                                                       TVMFFIAny *result) {                                   \
-        static entry e = { text, constant_mask, math, PTHREAD_MUTEX_INITIALIZER, NULL };                     \
+        static entry e = {                                                                                   \
+            text, constant_mask, output_rank, solver, math, PTHREAD_MUTEX_INITIALIZER, NULL                  \
+        };                                                                                                   \
         return run(&e, arguments, count);                                                                    \
     }
