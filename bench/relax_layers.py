@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Single layers in TVM on the CPU: offloaded against called directly, and against TVM's own tuner.
 
-The tuner, MetaSchedule, needs xgboost, psutil, cloudpickle and tornado.
+The tuner, MetaSchedule, needs xgboost, psutil, cloudpickle and tornado, and apache-tvm-ffi before 0.1.15.
 """
 
 import argparse
 import functools
+import importlib
 import os
 import tempfile
 import time
@@ -19,6 +20,7 @@ import tilewright.tvm
 from timing import median_us
 
 PRODUCTS = ("512x512x512", "128x3072x768", "16x1024x845")
+FAILED_SECONDS = 1e10  # what MetaSchedule records for a trial that did not run
 RANDOM = np.random.default_rng(0)
 
 
@@ -52,14 +54,31 @@ def race_direct_call(target: Any) -> None:
     print("a gelu layer of 128x3072x768:", race({"offloaded": offloaded, "direct": direct}, direct()))
 
 
+def build_trial(module: Any, target: Any, _weights: Any) -> Any:
+    """MetaSchedule's own first imports every tensor intrinsic, which can outlast a worker's time limit."""
+    module = tvm.s_tir.transform.RemoveWeightLayoutRewriteBlock(skip_tensor_rewrite=True)(module)
+    return tvm.tirx.build(module, target)
+
+
+def tune(module: Any, trials: int, target: Any) -> Any:
+    tuner = importlib.import_module("tvm.s_tir.meta_schedule")
+    with target, tempfile.TemporaryDirectory() as logs:
+        module = relax.get_pipeline("zero")(module)
+        builder = tuner.builder.LocalBuilder(f_build=build_trial, max_workers=target.attrs["num-cores"])
+        found = tuner.relax_integration.tune_relax(module, {}, target, logs, trials, builder=builder)
+        if not any(float(record.run_secs[0]) < FAILED_SECONDS for record in found.get_all_tuning_records()):
+            raise RuntimeError("every trial failed, so there is no tuned kernel to race")
+        return relax.transform.MetaScheduleApplyDatabase(logs)(module)
+
+
 def race_tuner(product: str, trials: int, target: Any) -> None:
     """Neither operand is a constant, for either side."""
     m, n, k = map(int, product.split("x"))
     a, b = RANDOM.standard_normal((m, k), "f"), RANDOM.standard_normal((k, n), "f")
-    module, start = module_of(relax.op.matmul, a, b), time.perf_counter()
-    with tempfile.TemporaryDirectory() as logs:
-        tune = relax.get_pipeline("static_shape_tuning", total_trials=trials, target=target, work_dir=logs)
-        tuned = call_of(tune(module), target, a, b)
+    module = module_of(relax.op.matmul, a, b)
+    importlib.import_module("tvm.s_tir.tensor_intrin")  # half a minute, which is no part of tuning
+    start = time.perf_counter()
+    tuned = call_of(tune(module, trials, target), target, a, b)
     middle = time.perf_counter()
     offloaded = call_of(tilewright.tvm.Offload()(module), target, a, b)
     built = f"{trials} trials took {middle - start:.0f} s, and our side {time.perf_counter() - middle:.1f} s"
@@ -69,7 +88,7 @@ def race_tuner(product: str, trials: int, target: Any) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("layers", nargs="*", default=["direct", *PRODUCTS], help="direct, or MxNxK in f32")
-    parser.add_argument("--trials", type=int, default=64, help="the tuner's budget for each product")
+    parser.add_argument("--trials", type=int, default=128, help="the tuner's budget for each product")
     given = parser.parse_args()
     cpu, cores = tvm.target.codegen.llvm_get_system_cpu(), len(os.sched_getaffinity(0))
     target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": cores})

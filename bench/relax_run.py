@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Checks and times what relax_export.py wrote, at fixed and at changing batch sizes.
 
-It needs PyTorch and apache-tvm-ffi, and neither TVM's package nor ours. It makes the weights itself, and checks
-every result against PyTorch's in f32. On a GPU, TensorRT runs too if torch_tensorrt is installed.
+It needs PyTorch and apache-tvm-ffi, and neither TVM's package nor ours. It makes the weights itself, and
+checks each size against PyTorch in f32. On a GPU, TensorRT runs too if torch_tensorrt is installed.
 """
 
 import argparse

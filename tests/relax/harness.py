@@ -37,9 +37,16 @@ def function_of(module):
     return lambda *arrays: [result.numpy() for result in main(*map(tvm.runtime.tensor, arrays))]
 
 
+def decide(module, target="llvm", **options):
+    offload = Offload(**options)
+    with tvm.target.Target(target):
+        offload(module)
+    return offload.decisions
+
+
 def check(body, inputs, tolerance=1e-5, **options):
     """Compares with TVM's own code at three batch sizes, and gives the pass's decisions."""
-    module, offload = module_of(body, **inputs), Offload(**options)
+    module, offload = module_of(body, **inputs), Offload(**{"choose": "all"} | options)
     offloaded = offload(module)
     assert relax.analysis.check_well_formed(offloaded)
     assert offloaded.script().count("call_dps_packed") == sum(

@@ -1,4 +1,4 @@
-"""The TVM pass, against TVM's own code. Each test imports TVM itself, since the quick suite has none."""
+"""The TVM pass, against TVM's own code."""
 
 import subprocess
 import sys
@@ -6,23 +6,11 @@ import sys
 import numpy as np
 import pytest
 
+import tilewright
+
 pytestmark = pytest.mark.heavy
 
 X = {"x": ("float32", "n", 7, 24)}
-
-
-@pytest.fixture
-def h():
-    from . import harness
-
-    return harness
-
-
-@pytest.fixture
-def op():
-    from tvm import relax
-
-    return relax.op
 
 
 def test_any_elementwise_chain_is_fused(h, op):
@@ -59,6 +47,47 @@ def test_a_value_with_other_readers_ends_the_chain(h, op):
 
     operators = [decision.operators for decision in h.check(body, X)]
     assert operators == [("matmul", "nn.relu"), ("matmul",), ("matmul", "multiply"), ("matmul",)]
+
+
+def test_a_chain_follows_the_reshape_after_a_flattened_product(h, op):
+    def body(emit, x, r):
+        batch = x.ty.shape[0]
+
+        def layer(*shape):
+            y = op.matmul(op.reshape(x, [batch * 7, 24]), h.constant("float32", 24, 6))
+            return emit(op.reshape(y + h.constant("float32", 6), [batch, *shape]))
+
+        return [
+            op.nn.relu(layer(7, 6) * h.constant("float32", 1, 1, 6)) + r,
+            op.abs(layer(7, 6)) + h.constant("float32", 7, 1),
+            op.abs(layer(6, 7)),
+            op.abs(layer(7, 1, 6) + op.reshape(r, [batch, 1, 7, 6])),
+        ]
+
+    assert [d.operators[2:] for d in h.check(body, X | {"r": ("float32", "n", 7, 6)})] == [
+        ("reshape", "multiply", "nn.relu", "add"), ("reshape", "abs"), (), (),
+    ]  # fmt: skip
+
+
+def test_no_activation_is_copied(h, op):
+    import tvm
+
+    def body(emit, x, r):
+        batch = x.ty.shape[0]
+        y = op.matmul(op.reshape(x, [batch * 7, 24]), op.permute_dims(h.constant("float32", 6, 24)))
+        y = emit(op.reshape(y, [batch, 7, 6]) + r)
+        return [op.matmul(y, op.permute_dims(y, [0, 2, 1]))]
+
+    offload = h.Offload()
+    code = tvm.compile(offload(h.module_of(body, **X, r=("float32", "n", 7, 6))), "llvm").as_text()
+    called = [line.split()[1] for line in code.splitlines() if line.split()[:1] == ["call"]]
+    kernels = [name for name in called if not name.startswith(("vm.builtin.", "shape_func"))]
+    assert kernels == ["tilewright_0_0", "tilewright_0_1"] and called.count("vm.builtin.alloc_tensor") == 2
+    for decision, shapes in zip(
+        offload.decisions, [[(6, 24), (21, 24), (3, 7, 6)], [(3, 7, 6)]], strict=True
+    ):
+        plan = tilewright.compile(decision.program).explain_json(*(h.values("f", *shape) for shape in shapes))
+        assert len(plan["kernels"]) == 1 and plan["temporary_bytes"] == 0
 
 
 def test_a_broadcast_is_dropped_only_where_the_product_repeats_it(h, op):
@@ -103,7 +132,13 @@ def test_convolutions_of_one_and_three_axes(h, op):
 
 @pytest.mark.parametrize(
     ("dtype", "result"),
-    [("float16", "float16"), ("float16", "float32"), ("bfloat16", "float32"), ("int8", "int32")],
+    [
+        ("float16", "float16"),
+        ("float16", "float32"),
+        ("bfloat16", "float32"),
+        ("bfloat16", "bfloat16"),
+        ("int8", "int32"),
+    ],
 )
 def test_types(h, op, dtype, result):
     def body(emit, x):
@@ -111,6 +146,17 @@ def test_types(h, op, dtype, result):
 
     (decision,) = h.check(body, {"x": (dtype, "n", 24)}, tolerance=0)
     assert decision.is_taken and decision.operators == ("matmul", "add")
+
+
+def test_an_int8_convolution_is_requantised_in_the_same_call(h, op):
+    from tvm.relax import const
+
+    def body(emit, x):
+        y = op.nn.conv2d(x, h.constant("int8", 5, 4, 3, 3), padding=1, out_dtype="int32")
+        return [op.clip(op.round(y.astype("float32") * const(2.25)), -128, 127).astype("int8")]
+
+    (decision,) = h.check(body, {"x": ("int8", "n", 4, 6, 6)}, tolerance=0)
+    assert len(decision.operators) == 6
 
 
 def test_what_we_do_not_take_stays_with_tvm(h, op):
@@ -126,13 +172,13 @@ def test_what_we_do_not_take_stays_with_tvm(h, op):
 
     inputs = X | {"i": ("int16", "n", 24), "j": ("int8", "n", 24)}
     decisions = h.check(body, inputs, filter=lambda decision: decision.operands[1] != ("f32", (24, 3)))
-    assert [str(decision).rpartition(": ")[2] for decision in decisions] == [
+    assert [decision.program if decision.is_taken else decision.reason for decision in decisions] == [
         "the notation has no type for int16",
         "no fast kernel multiplies i8 by i8 into i8",
         "it reads only constants, so TVM can fold it",
         "the filter declined it",
-        "taken as `x0 @ x1`",
-        "taken as `t0 = x0 @ x1; t0 * t0`",
+        "x0 @ x1",
+        "t0 = x0 @ x1; t0 * t0",
     ]
 
 
@@ -148,6 +194,22 @@ def test_a_second_pass_takes_the_rest_and_weights_may_change(h, op):
     for _ in range(2):
         x, w = h.values("float32", 3, 7, 24), h.values("float32", 24, 5)
         assert np.array_equal(run(x, w)[0], x @ w @ w.T)
+
+
+def test_constant_weights_are_packed_once_for_each_address(h, op):
+    import tvm
+
+    module = h.module_of(lambda emit, x, w: [op.matmul(x, w + w)], **X, w=("float32", 24, 5))
+    module["main"] = module["main"].with_attr("num_input", 1)
+    main = tvm.relax.VirtualMachine(tvm.compile(h.Offload(constant_weights=True)(module), "llvm"), tvm.cpu())[
+        "main"
+    ]
+    x, first, second = h.values("float32", 3, 7, 24), *h.values("float32", 2, 24, 5)
+    weights = tvm.runtime.tensor(first)
+    assert np.array_equal(main(tvm.runtime.tensor(x), weights)[0].numpy(), 2 * x @ first)
+    weights.copyfrom(second)  # breaks the promise, to show that they are not read again
+    assert np.array_equal(main(tvm.runtime.tensor(x), weights)[0].numpy(), 2 * x @ first)
+    assert np.array_equal(main(*map(tvm.runtime.tensor, (x, second)))[0].numpy(), 2 * x @ second)
 
 
 def test_another_version_of_tvm_is_one_message():

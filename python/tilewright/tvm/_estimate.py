@@ -11,7 +11,8 @@ from ._samples import Sample
 from ._subgraph import Program
 from ._values import Expr, Unsupported
 
-# TVM's default pipeline for the CPU schedules nothing. This is the best that its plain loops were seen to do.
+# TVM's default pipeline for the CPU schedules nothing. Its plain loops do about this while the operands are
+# in the cache, and less on larger ones, where the choice is not close.
 TVM_FLOPS_PER_SECOND = 4e9
 ENTRY_SECONDS = 0.1e-6  # what a call of ours costs beyond one of TVM's own
 
