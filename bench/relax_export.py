@@ -2,6 +2,7 @@
 """Compiles a model with TVM, for a symbolic batch, into a folder that relax_run.py runs on any machine.
 
 It needs no GPU. The weights are parameters, and stay out of the folder. BERT and ResNet need transformers.
+In f16, TVM's own CUDA code needs apache-tvm-ffi before 0.1.15.
 """
 
 import argparse

@@ -51,14 +51,14 @@ def _estimate_at(program: Program, sample: Sample, target: Any, solver: str, mod
         out=_stand_in(program.result, sample.shape_of(program.product)),
         target=target.attrs["arch"].rstrip("af") if is_gpu else None,
     )
-    kernels = [kernel for kernel in report["kernels"] if not kernel["once"]]
+    kernels = report["kernels"]
     flops = sum(kernel["flops"] for kernel in kernels)
     return Cost(
         sample,
         flops,
         report["seconds"] + ENTRY_SECONDS,
         None if is_gpu else flops / TVM_FLOPS_PER_SECOND,
-        any(kernel["fallback"] for kernel in kernels),
+        any(kernel["fallback"] and not kernel["once"] for kernel in kernels),
     )
 
 
