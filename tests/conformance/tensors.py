@@ -48,7 +48,8 @@ class Tensor:
         return replace(self, values=np.broadcast_to(self.values, shape))
 
     def __repr__(self):
-        return f"{self.dtype}{list(self.values.shape)} {self.layout}"
+        broadcast = [axis for axis, stride in enumerate(self.values.strides) if not stride]
+        return f"{self.dtype}{list(self.values.shape)} {self.layout}" + f" broadcast on {broadcast}" * bool(broadcast)
 
 
 def tensor(dtype, values):

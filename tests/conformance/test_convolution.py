@@ -1,5 +1,6 @@
 """Convolutions: their geometries, epilogues, quantised operands and memory formats."""
 
+import itertools
 import math
 import random
 from dataclasses import dataclass
@@ -185,6 +186,31 @@ def test_epilogues_are_fused(device, data, name, layout):
 @pytest.mark.parametrize("name", LAYERS)
 def test_random_floats(device, data, name, dtype):
     check_solvers(layer(device, data, LAYERS[name], EPILOGUES[0], CHANNELS_LAST, dtype, exact=False))
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64", "i8"])
+@pytest.mark.parametrize(("channels", "groups"), [(1, 1), (4, 4), (4, 1)])
+def test_zero_strides(device, data, channels, groups, dtype):
+    geometry = Geometry((2, channels, 4, 9), (12, channels // groups, 2, 3), padding=1)
+    for name, axis, layout in itertools.product("xw", range(4), [DENSE, CHANNELS_LAST]):
+        shapes = {"x": geometry.x, "w": geometry.w}
+        inputs = {key: data.integers(dtype, *shape).laid_out(layout) for key, shape in shapes.items()}
+        thin = data.integers(dtype, *shapes[name][:axis], 1, *shapes[name][axis + 1 :])
+        inputs[name] = thin.broadcast_to(*shapes[name]).laid_out(layout)
+        check_solvers(Call(device, geometry.text(), inputs))
+
+
+@pytest.mark.parametrize(("taps", "groups"), [(1, 1), (3, 1), (3, 19)])
+def test_a_fused_relu_or_clamp_keeps_nan(device, data, taps, groups):
+    """The first pixel is in a vector's body, and the last in a tail."""
+    geometry = Geometry((1, 19, 5, 7), (19, 19 // groups, taps, taps), padding="same")
+    inputs = {"x": data.integers("f32", *geometry.x), "w": data.integers("f32", *geometry.w)}
+    inputs["x"].values[0, :, 0, 0] = inputs["x"].values[0, :, -1, -1] = np.nan
+    for text, layout in itertools.product(["relu({})", "clamp({}, -1, 1)"], [DENSE, CHANNELS_LAST]):
+        laid_out = {name: x.laid_out(layout) for name, x in inputs.items()}
+        call = Call(device, text.format(geometry.text()), laid_out, out_layout=layout)
+        assert np.isnan(call.expected[0].low[0, :, -1, -1]).all()
+        check_solvers(call)
 
 
 @pytest.mark.parametrize("name", ["3x3", "1x1"])

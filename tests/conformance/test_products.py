@@ -129,9 +129,11 @@ def test_f16_is_summed_in_f32(device, m):
 
 
 def test_f32_is_not_tf32(device):
-    a = full("f32", 1 + 2**-20, 128, 128)
-    (result,) = check(device, "a @ b", {"a": a, "b": tensor("f32", np.eye(128))})
-    assert np.array_equal(result, a.values)
+    """Not even after a run that allowed it has filled the caches."""
+    inputs = {"a": full("f32", 1 + 2**-20, 128, 128), "b": tensor("f32", np.eye(128))}
+    check(device, "a @ b", inputs | {"a": full("f32", 1, 128, 128)}, math="tf32")
+    (result,) = check(device, "a @ b", inputs)
+    assert np.array_equal(result, inputs["a"].values)
 
 
 @pytest.mark.parametrize("special", [np.nan, np.inf])

@@ -10,7 +10,8 @@ tw_run_shape tw_input_run(const tw_problem *p) {
     const int64_t stride = channels > 1 ? p->products[0].a.depth_stride : along->input_stride;
     const bool taps_join =
         along->dilation == 1 && (along->input == 1 || along->input_stride == channels * stride);
-    return (tw_run_shape){ channels * (taps_join ? along->taps : 1), channels == 1 && !stride ? 1 : stride };
+    const bool has_one_value = channels == 1 && along->input == 1; /* and so no stride of its own */
+    return (tw_run_shape){ channels * (taps_join ? along->taps : 1), has_one_value ? 1 : stride };
 }
 
 /* One run, of the pixels of one line of outputs. */
