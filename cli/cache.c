@@ -32,7 +32,7 @@ static tw_status with_survey(const request *r, tw_status (*act)(const survey *, 
     tw_text folder = { 0 };
     tw_print_cache_folder(&folder);
     survey s = { r, tw_text_string(&folder) };
-    tw_status status = tw_cache_survey(&arena, &s.files, &s.count);
+    tw_status status = folder.failed ? TW_OUT_OF_MEMORY() : tw_cache_survey(&arena, &s.files, &s.count);
     if (status == TW_OK)
         status = act(&s, out);
     tw_text_free(&folder);

@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "ir/type.h"
 #include "load.h"
 #include "random.h"
@@ -68,19 +69,22 @@ static bool parse_shape(const char *text, tw_shape *shape) {
 }
 
 /* Both a path and a tensor's name may hold colons: the path is the longest start that exists. */
-static bool split_path(char *value, const char **tensor_name) {
+static tw_status split_path(input *in, char *value, const char **tensor_name) {
     for (size_t length = strlen(value); length > 0; length--) {
         const char separator = value[length];
         if (separator && separator != ':')
             continue;
         value[length] = '\0';
-        if (access(value, F_OK) == 0 || errno == EACCES) {
+        if (access(value, F_OK) == 0) {
+            in->path = value;
             *tensor_name = separator ? value + length + 1 : NULL;
-            return true;
+            return TW_OK;
         }
+        if (!tw_means_absent(errno))
+            return TW_FAIL(TW_BAD_VALUE, "%s", strerror(errno));
         value[length] = separator;
     }
-    return false;
+    return TW_OK;
 }
 
 /* For a value that is nothing valid, says what it was most likely meant to be. */
@@ -113,10 +117,10 @@ static tw_status describe_value(input *in, char *value) {
     if (has_type && has_shape)
         return describe_dense(type, &shape, &in->tensor);
 
-    const char *tensor_name;
-    if (!split_path(value, &tensor_name))
+    const char *tensor_name = NULL;
+    TW_TRY(split_path(in, value, &tensor_name));
+    if (!in->path)
         return refuse_value(value, has_type, has_shape);
-    in->path = value;
     TW_TRY(find_stored_tensor(in->path, tensor_name, &in->stored));
     in->tensor = in->stored.tensor;
     return TW_OK;

@@ -16,10 +16,8 @@ static void scan_candidate(scanner *s, tw_arena *arena, kernel *one) {
     for (scan_open(s, "{"); scan_more(s, "}");)
         if (strcmp(scan_key(s), "name") != 0)
             scan_skip(s);
-        else if (TW_GROW(arena, one->candidates, one->candidate_count) == TW_OK)
+        else if (scan_allocated(s, TW_GROW(arena, one->candidates, one->candidate_count) == TW_OK))
             one->candidates[one->candidate_count++] = scan_kept_string(s, arena);
-        else
-            s->failed = true;
 }
 
 static kernel scan_kernel(scanner *s, tw_arena *arena) {
@@ -81,7 +79,8 @@ tw_status find_kernels(const invocation *v, kernels *k) {
         else
             scan_skip(&s);
     }
-    return scan_finish(&s) ? tw_text_status(&k->solvers) : TW_FAIL(TW_FAILED, "cannot read the explanation");
+    TW_TRY(scan_finish(&s, k->json, "the explanation"));
+    return tw_text_status(&k->solvers);
 }
 
 void free_kernels(kernels *k) {

@@ -24,25 +24,16 @@ typedef struct {
     double top_flops_per_s;
 } layout;
 
-/* The length of the UTF-8 character here; 0 if it is malformed, or is one that XML forbids. */
-static int character_length(const unsigned char *text) {
-    static const uint32_t least[] = { 0, ' ', 0x80, 0x800, 0x10000 };
-    if (*text < 0x80)
-        return *text >= least[1];
-    const int length = 1 + (*text >= 0xC0) + (*text >= 0xE0) + (*text >= 0xF0);
-    uint32_t code = *text & 0xFFU >> length;
-    for (int i = 1; i < length; i++) {
-        if ((text[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3FU);
-    }
-    const bool is_excluded = (code >= 0xD800 && code <= 0xDFFF) || code == 0xFFFE || code == 0xFFFF;
-    return length > 1 && code >= least[length] && code <= 0x10FFFF && !is_excluded ? length : 0;
+/* 0 if the character here is malformed, or is one that XML forbids. */
+static int character_length(const char *text) {
+    uint32_t code;
+    const int length = tw_decode_utf8(text, &code);
+    return length && code >= ' ' && code != 0xFFFE && code != 0xFFFF ? length : 0;
 }
 
 static void print_escaped(tw_text *svg, const char *text) {
     for (int length; *text; text += length ? length : 1) {
-        length = character_length((const unsigned char *)text);
+        length = character_length(text);
         if (strchr("<>&", *text))
             tw_text_printf(svg, "&#%d;", *text);
         else

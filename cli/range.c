@@ -7,8 +7,6 @@
 
 #include "ir/type.h"
 
-enum { MAX_STEPS = 1 << 20 };
-
 typedef struct {
     const char *start, *end; /* in the input's text */
     int64_t first, last, by;
@@ -62,7 +60,7 @@ static const char *fault_of(const range *r) {
         return "a range must not end before it starts";
     if (r->multiplies ? r->by < 2 || r->first == 0 : r->by == 0)
         return "the range never advances";
-    return !r->multiplies && (r->last - r->first) / r->by >= MAX_STEPS ? "the range has over 2^20 steps"
+    return !r->multiplies && (r->last - r->first) / r->by >= MAX_CALLS ? "the range has over 2^20 steps"
                                                                        : NULL;
 }
 

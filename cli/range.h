@@ -2,6 +2,8 @@
 #pragma once
 #include "request.h"
 
+enum { MAX_CALLS = 1 << 20 }; /* of one range, and of a whole workload */
+
 /* How many shapes the inputs stand for; 0 if they have no range. */
 tw_status count_steps(const request *r, int64_t *steps);
 

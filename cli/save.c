@@ -14,6 +14,12 @@ static tw_status refuse(tw_status status, const output_file *f, const char *caus
     return TW_FAIL(status, "cannot write %s: %s", f->path, cause);
 }
 
+/* After a call that failed to find where the file would go. */
+static tw_status refuse_place(const output_file *f) {
+    const char *cause = errno == ENOENT ? "its directory does not exist" : strerror(errno);
+    return refuse(errno == ENOMEM ? TW_NO_MEMORY : TW_BAD_VALUE, f, cause);
+}
+
 static tw_status check_format(const call *c, const output_file *f) {
     if (!f->format)
         return refuse(TW_BAD_VALUE, f, "its name must end in .npy or .safetensors");
@@ -46,7 +52,7 @@ static tw_status locate_new(output_file *f) {
     f->mode = 0666 & ~mask;
     char *directory = writable_directory(f->path);
     if (!directory)
-        return refuse(TW_BAD_VALUE, f, errno == ENOENT ? "its directory does not exist" : strerror(errno));
+        return refuse_place(f);
     const char *slash = strrchr(f->path, '/');
     tw_text destination = { 0 };
     tw_text_printf(&destination, "%s/%s", directory, slash ? slash + 1 : f->path);
@@ -58,13 +64,13 @@ static tw_status locate_new(output_file *f) {
 static tw_status locate(output_file *f) {
     struct stat existing;
     if (stat(f->path, &existing) != 0)
-        return errno == ENOENT ? locate_new(f) : refuse(TW_BAD_VALUE, f, strerror(errno));
+        return errno == ENOENT ? locate_new(f) : refuse_place(f);
     if (!S_ISREG(existing.st_mode))
         return refuse(TW_BAD_VALUE, f,
                       S_ISDIR(existing.st_mode) ? "it is a directory" : "it is not a plain file");
     f->mode = existing.st_mode & 0777;
     f->destination = access(f->path, W_OK) == 0 ? realpath(f->path, NULL) : NULL;
-    return f->destination ? TW_OK : refuse(TW_BAD_VALUE, f, strerror(errno));
+    return f->destination ? TW_OK : refuse_place(f);
 }
 
 tw_status check_destination(const char *path) {
@@ -117,26 +123,15 @@ static int order_results(const call *c, const output_file *f, tw_tensor *tensors
     return count;
 }
 
-static bool write_all(int descriptor, const char *data, int64_t bytes) {
-    enum { MOST_AT_ONCE = 1 << 30 };
-    for (int64_t done = 0; done < bytes;) {
-        const ssize_t written = write(descriptor, data + done, (size_t)tw_min(bytes - done, MOST_AT_ONCE));
-        if (written < 0)
-            return false;
-        done += written;
-    }
-    return true;
-}
-
 static tw_status write_contents(const call *c, const output_file *f, int descriptor) {
     tw_tensor tensors[TW_MAX_OUTPUTS];
     const char *names[TW_MAX_OUTPUTS];
     const int count = order_results(c, f, tensors, names);
     tw_text header = { 0 };
     f->format->print(&header, tensors, names, count);
-    bool is_written = !header.failed && write_all(descriptor, header.data, (int64_t)header.length);
+    bool is_written = !header.failed && tw_write_all(descriptor, header.data, header.length);
     for (int i = 0; is_written && i < count; i++)
-        is_written = write_all(descriptor, tensors[i].data, bytes_of(&tensors[i]));
+        is_written = tw_write_all(descriptor, tensors[i].data, (size_t)bytes_of(&tensors[i]));
     const tw_status status =
         is_written && fsync(descriptor) == 0 ? TW_OK : refuse(TW_FAILED, f, strerror(errno));
     tw_text_free(&header);

@@ -16,7 +16,7 @@ static tw_status add_sweep(series *s, sweep w) {
     TW_TRY(TW_GROW(&s->arena, s->sweeps, s->sweep_count));
     s->sweeps[s->sweep_count++] = w;
     s->call_count += tw_max(w.steps, 1);
-    return TW_OK;
+    return s->call_count <= MAX_CALLS ? TW_OK : TW_FAIL(TW_BAD_VALUE, "the workload has over 2^20 calls");
 }
 
 /* A line's options replace the command line's. */
@@ -67,10 +67,12 @@ static tw_status label_call(call *c, const sweep *w) {
     if (*w->label)
         tw_text_put(&label, w->label);
     else
-        tw_text_printf(&label, "'%s'", c->request->program);
+        tw_text_shell_word(&label, c->request->program, true);
     for (int i = 0; i < c->request->input_count; i++)
-        if (!*w->label || has_range(w->request.inputs[i]))
-            tw_text_printf(&label, " %s", c->request->inputs[i]);
+        if (!*w->label || has_range(w->request.inputs[i])) {
+            tw_text_put(&label, " ");
+            tw_text_shell_word(&label, c->request->inputs[i], false);
+        }
     return tw_text_keep(&label, &c->arena, &c->label);
 }
 

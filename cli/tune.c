@@ -107,8 +107,7 @@ static tw_status print_tuning(const char *json, tw_arena *arena, tw_text *out) {
         else
             scan_member(&s, key, arena, &whole);
     }
-    if (!scan_finish(&s))
-        return TW_FAIL(TW_FAILED, "cannot read the tuner's report");
+    TW_TRY(scan_finish(&s, json, "the tuner's report"));
     print_outcome(&whole, out);
     return TW_OK;
 }

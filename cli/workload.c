@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-enum { MAX_FILE_BYTES = 16 << 20 };
+enum { MAX_FILE_BYTES = 16 << 20, MAX_LINES = 1 << 16 };
 
 tw_status blame_line(const char *path, int number, tw_status status) {
     return status == TW_OK ? TW_OK : TW_FAIL(status, "%s, line %d: %s", path, number, tw_last_error());
@@ -50,7 +50,8 @@ static tw_status split_line(const char *text, tw_arena *arena, workload_line *li
 
 /* Ends the line in place, without its trailing blanks, and gives the next one's start; or NULL. */
 static char *cut_line(char *text) {
-    char *end = text + strcspn(text, "\n"), *next = *end ? end + 1 : NULL;
+    char *end = text + strcspn(text, "\r\n");
+    char *next = *end ? end + 1 + (strncmp(end, "\r\n", 2) == 0) : NULL;
     while (end > text && strchr(BLANKS, end[-1]))
         end--;
     *end = '\0';
@@ -65,7 +66,7 @@ static tw_status read_contents(FILE *file, const char *path, tw_text *contents) 
             return TW_FAIL(TW_BAD_VALUE, "cannot read %s: %s", path, strerror(errno));
         if (memchr(piece, '\0', bytes))
             return TW_FAIL(TW_BAD_VALUE, "%s is not text: save a workload as UTF-8", path);
-        if (contents->length > MAX_FILE_BYTES)
+        if (contents->length + bytes > MAX_FILE_BYTES)
             return TW_FAIL(TW_BAD_VALUE, "%s is over %d MiB", path, MAX_FILE_BYTES >> 20);
         tw_text_append(contents, piece, bytes);
         TW_TRY(tw_text_status(contents));
@@ -80,9 +81,8 @@ static tw_status read_text(const char *path, tw_arena *arena, char **text) {
     tw_text contents = { 0 };
     const tw_status status = read_contents(file, path, &contents);
     fclose(file);
-    *text = tw_arena_copy(arena, tw_text_string(&contents), contents.length + 1);
-    tw_text_free(&contents);
-    return *text ? status : TW_OUT_OF_MEMORY();
+    const tw_status kept = tw_text_keep(&contents, arena, (const char **)text);
+    return status == TW_OK ? kept : status;
 }
 
 tw_status read_workload(const char *path, tw_arena *arena, workload_line **lines, int *count) {
@@ -92,6 +92,8 @@ tw_status read_workload(const char *path, tw_arena *arena, workload_line **lines
         text += strlen(BYTE_ORDER_MARK);
     *count = 0;
     for (int number = 1; text; number++) {
+        if (number > MAX_LINES && *text)
+            return TW_FAIL(TW_BAD_VALUE, "%s has over %d lines", path, MAX_LINES);
         char *next = cut_line(text);
         workload_line line = { number };
         TW_TRY(blame_line(path, number, split_line(text, arena, &line)));

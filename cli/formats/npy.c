@@ -95,10 +95,11 @@ static tw_status parse_fields(const char *header, size_t header_bytes, fields *f
     scanner s = { header + LENGTH_AT + length_bytes(version), header + header_bytes };
     for (scan_open(&s, "{"); scan_more(&s, "}");)
         scan_field(&s, f);
-    const bool is_whole = scan_finish(&s) && f->descr[0] && f->has_order && f->has_shape;
+    s.failed |= !f->descr[0] || !f->has_order || !f->has_shape;
+    const tw_status status = scan_finish(&s, header, "its .npy header");
     if (f->is_structured)
         return TW_FAIL(TW_BAD_TYPE, "its dtype is structured: save each field as an array of its own");
-    return is_whole ? TW_OK : TW_FAIL(TW_BAD_VALUE, "its .npy header is damaged at byte %td", s.at - header);
+    return status;
 }
 
 static tw_status parse(const char *header, size_t header_bytes, int64_t file_bytes, const char *name,

@@ -143,8 +143,7 @@ static tw_status parse(const char *header, size_t header_bytes, int64_t file_byt
     scanner s = { header + LENGTH_BYTES, header + header_bytes };
     for (scan_open(&s, "{"); scan_more(&s, "}");)
         scan_member(&s, &found);
-    if (!scan_finish(&s))
-        return TW_FAIL(TW_BAD_VALUE, "its .safetensors header is damaged at byte %td", s.at - header);
+    TW_TRY(scan_finish(&s, header, "its .safetensors header"));
     TW_TRY(check_length(file_bytes, header_bytes + (uint64_t)found.data_bytes));
     if (found.matches != 1)
         return refuse_name(&found);

@@ -31,6 +31,12 @@ static size_t take_run(scanner *s, const char *characters, char *run, size_t lim
     return length;
 }
 
+bool scan_allocated(scanner *s, bool has_succeeded) {
+    s->lacks_memory |= !has_succeeded;
+    s->failed |= !has_succeeded;
+    return has_succeeded;
+}
+
 bool scan_accept(scanner *s, const char *token) {
     skip_space(s);
     return take(s, token);
@@ -102,7 +108,7 @@ const char *scan_string(scanner *s) {
         else
             tw_text_append(&s->string, s->at++, 1);
     }
-    s->failed |= s->string.failed;
+    scan_allocated(s, !s->string.failed);
     return s->string.length ? tw_text_string(&s->string) : "";
 }
 
@@ -116,7 +122,7 @@ const char *scan_kept_string(scanner *s, tw_arena *arena) {
     if (scan_accept(s, "null"))
         return NULL;
     const char *string = scan_string(s), *kept = tw_arena_copy(arena, string, strlen(string) + 1);
-    s->failed |= !kept;
+    scan_allocated(s, kept != NULL);
     return kept;
 }
 
@@ -153,8 +159,12 @@ static void skip_value(scanner *s, int depth) {
 
 void scan_skip(scanner *s) { skip_value(s, 0); }
 
-bool scan_finish(scanner *s) {
+tw_status scan_finish(scanner *s, const char *start, const char *what) {
     skip_space(s);
     tw_text_free(&s->string);
-    return !s->failed && s->at == s->end;
+    if (s->lacks_memory)
+        return TW_OUT_OF_MEMORY();
+    if (s->failed || s->at != s->end)
+        return TW_FAIL(TW_BAD_VALUE, "%s is damaged at byte %td", what, s->at - start);
+    return TW_OK;
 }

@@ -12,7 +12,7 @@
 
 typedef struct {
     const char *at, *end;
-    bool failed, just_opened;
+    bool failed, lacks_memory, just_opened;
     tw_text string;
 } scanner;
 
@@ -35,5 +35,9 @@ int64_t scan_size(scanner *s);
 double scan_real(scanner *s);
 void scan_skip(scanner *s);
 
-/* Frees the scanner. True if there was no mistake, and only white space is left. */
-bool scan_finish(scanner *s);
+/* Ends every loop if an allocation failed. Gives whether it succeeded. */
+bool scan_allocated(scanner *s, bool has_succeeded);
+
+/* Frees the scanner. After a mistake, or if more than white space is left, it says how far from `start`
+ * `what` is damaged. */
+tw_status scan_finish(scanner *s, const char *start, const char *what);

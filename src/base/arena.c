@@ -33,13 +33,18 @@ void *tw_arena_copy(tw_arena *arena, const void *data, size_t bytes) {
 }
 
 /* The capacity is implied: it doubles whenever the count reaches a power of two. */
-void *tw_arena_grow(tw_arena *arena, void *items, size_t count, size_t item_bytes) {
-    if (count == 0)
-        return tw_arena_alloc(arena, FIRST_CAPACITY * item_bytes);
-    if (count < FIRST_CAPACITY || (count & (count - 1)) != 0)
-        return items;
-    void *larger = tw_arena_alloc(arena, 2 * count * item_bytes);
-    return larger ? memcpy(larger, items, count * item_bytes) : NULL;
+tw_status tw_arena_grow(tw_arena *arena, void *address_of_items, size_t count, size_t item_bytes) {
+    if (count > 0 && (count < FIRST_CAPACITY || (count & (count - 1)) != 0))
+        return TW_OK;
+    void *items, *larger = tw_arena_alloc(arena, (count ? 2 * count : FIRST_CAPACITY) * item_bytes);
+    if (!larger)
+        return TW_OUT_OF_MEMORY();
+    if (count) {
+        memcpy(&items, address_of_items, sizeof items);
+        memcpy(larger, items, count * item_bytes);
+    }
+    memcpy(address_of_items, &larger, sizeof larger);
+    return TW_OK;
 }
 
 void tw_arena_free(tw_arena *arena) {

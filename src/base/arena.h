@@ -16,7 +16,7 @@ void tw_arena_free(tw_arena *arena);
 #define TW_NEW(arena, pointer, count) \
     (((pointer) = tw_arena_alloc(arena, (size_t)(count) * sizeof *(pointer))) ? TW_OK : TW_OUT_OF_MEMORY())
 
-/* Makes room for items[count] in an array that only ever grows through this macro, and yields a status. */
-#define TW_GROW(arena, items, count) \
-    (((items) = tw_arena_grow(arena, items, (size_t)(count), sizeof *(items))) ? TW_OK : TW_OUT_OF_MEMORY())
-void *tw_arena_grow(tw_arena *arena, void *items, size_t count, size_t item_bytes);
+/* Makes room for items[count] in an array that only ever grows through this macro, and yields a status.
+ * A failure leaves the array as it was. */
+#define TW_GROW(arena, items, count) tw_arena_grow(arena, (void *)&(items), (size_t)(count), sizeof *(items))
+tw_status tw_arena_grow(tw_arena *arena, void *address_of_items, size_t count, size_t item_bytes);

@@ -7,22 +7,43 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-void tw_make_folders_above(const char *path) {
+bool tw_means_absent(int error) { return error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG; }
+
+/* A folder that is there already need not give EEXIST, if it could not have been made. */
+tw_status tw_make_folders_above(const char *path) {
     char *copy = strdup(path);
-    for (char *slash = copy && *copy ? strchr(copy + 1, '/') : NULL; slash; slash = strchr(slash + 1, '/')) {
+    if (!copy)
+        return TW_OUT_OF_MEMORY();
+    tw_status status = TW_OK;
+    for (char *slash = copy; status == TW_OK && *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        mkdir(copy, 0700);
-        *slash = '/';
+        const int cause = mkdir(copy, 0700) == 0 ? 0 : errno;
+        if (cause && cause != EEXIST && access(copy, F_OK) != 0)
+            status = TW_FAIL(TW_FAILED, "cannot write to %s: %s", copy, strerror(cause));
     }
     free(copy);
+    return status;
 }
 
+bool tw_write_all(int file, const void *data, size_t bytes) {
+    enum { MOST_AT_ONCE = 1 << 30 };
+    for (size_t done = 0; done < bytes;) {
+        const ssize_t written =
+            write(file, (const char *)data + done, (size_t)tw_min((int64_t)(bytes - done), MOST_AT_ONCE));
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
+/* Without fsync, a loss of power could leave the new name on an empty file. */
 static bool publish(const char *path, char *draft, const void *data, size_t bytes, unsigned mode) {
     const int file = mkstemp(draft);
     if (file < 0)
         return false;
-    errno = ENOSPC; /* what a short write means */
-    const bool written = write(file, data, bytes) == (ssize_t)bytes && fchmod(file, (mode_t)mode) == 0;
+    const bool written =
+        tw_write_all(file, data, bytes) && fchmod(file, (mode_t)mode) == 0 && fsync(file) == 0;
     if (close(file) == 0 && written && rename(draft, path) == 0)
         return true;
     const int cause = errno;
@@ -34,8 +55,7 @@ static bool publish(const char *path, char *draft, const void *data, size_t byte
 tw_status tw_replace_file(const char *path, const void *data, size_t bytes, unsigned mode) {
     tw_text draft = { 0 };
     tw_text_printf(&draft, "%s.XXXXXX", path);
-    tw_make_folders_above(path);
-    tw_status status = tw_text_status(&draft);
+    tw_status status = draft.failed ? TW_OUT_OF_MEMORY() : tw_make_folders_above(path);
     if (status == TW_OK && !publish(path, draft.data, data, bytes, mode))
         status = TW_FAIL(TW_FAILED, "cannot write %s: %s", path, strerror(errno));
     tw_text_free(&draft);

@@ -55,17 +55,45 @@ void tw_text_printf(tw_text *text, const char *format, ...) {
     uselocale(hosts);
 }
 
+int tw_decode_utf8(const char *string, uint32_t *code) {
+    static const uint32_t least[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const unsigned char *bytes = (const unsigned char *)string;
+    const int length = 1 + (*bytes >= 0xC0) + (*bytes >= 0xE0) + (*bytes >= 0xF0);
+    *code = *bytes;
+    if (length == 1)
+        return *bytes < 0x80;
+    *code &= 0xFFU >> length;
+    for (int i = 1; i < length; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3FU);
+    }
+    const bool is_surrogate = *code >= 0xD800 && *code <= 0xDFFF;
+    return *code >= least[length] && *code <= 0x10FFFF && !is_surrogate ? length : 0;
+}
+
 void tw_text_json_string(tw_text *text, const char *string) {
     tw_text_put(text, "\"");
-    for (const char *c = string; *c; c++) {
-        if (*c == '"' || *c == '\\')
-            tw_text_printf(text, "\\%c", *c);
-        else if ((unsigned char)*c < ' ')
-            tw_text_printf(text, "\\u%04x", (unsigned)*c);
+    for (int length; *string; string += length ? length : 1) {
+        uint32_t code;
+        length = tw_decode_utf8(string, &code);
+        if (*string == '"' || *string == '\\')
+            tw_text_printf(text, "\\%c", *string);
+        else if (!length || code < ' ')
+            tw_text_printf(text, "\\u%04x", length ? code : 0xFFFD);
         else
-            tw_text_append(text, c, 1);
+            tw_text_append(text, string, (size_t)length);
     }
     tw_text_put(text, "\"");
+}
+
+void tw_text_shell_word(tw_text *text, const char *word, bool is_always_quoted) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-=:,./@%";
+    const char *quote = is_always_quoted || !*word || word[strspn(word, plain)] ? "'" : "";
+    tw_text_put(text, quote);
+    for (; *word; word++)
+        tw_text_append(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    tw_text_put(text, quote);
 }
 
 const char *tw_text_string(const tw_text *text) { return text->data && !text->failed ? text->data : ""; }

@@ -13,7 +13,13 @@ typedef struct tw_text {
 void tw_text_append(tw_text *text, const char *data, size_t length);
 void tw_text_put(tw_text *text, const char *string);
 void tw_text_printf(tw_text *text, const char *format, ...) TW_PRINTF(2);
+/* Bytes that are not UTF-8, as a file's name may have, become U+FFFD. */
 void tw_text_json_string(tw_text *text, const char *string);
+/* As one word of a shell's, in quotes unless it is plain, since people paste what we print. */
+void tw_text_shell_word(tw_text *text, const char *word, bool is_always_quoted);
+
+/* Gives the length of the string's first character, or 0 if it is malformed. */
+int tw_decode_utf8(const char *string, uint32_t *code);
 
 /* Never NULL. */
 const char *tw_text_string(const tw_text *text);

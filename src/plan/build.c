@@ -153,7 +153,8 @@ static void log_selection(const tw_bound *bound, const tw_selection *selection) 
     if (!tw_setting_is_on("TILEWRIGHT_LOG"))
         return;
     tw_text text = { 0 };
-    tw_text_printf(&text, "tilewright: '%s'", bound->graph->text);
+    tw_text_put(&text, "tilewright: ");
+    tw_text_shell_word(&text, bound->graph->text, true);
     tw_describe_inputs(&text, bound->graph, bound->inputs, bound->constant_mask);
     for (int i = 0; i < selection->step_count; i++) {
         tw_text_put(&text, i ? ", " : "  # ");

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/digest.h"
 #include "base/file.h"
+#include "base/index.h"
 #include "base/lock.h"
 #include "base/settings.h"
 
@@ -29,7 +29,18 @@ static struct {
     tw_arena arena;
     int count;
     tw_saved_choice *choices;
+    tw_index last_choices; /* by key_of */
 } store;
+
+/* A choice supersedes those with the same key. */
+static tw_digest key_of(const tw_saved_choice *choice, tw_basis basis) {
+    tw_digest key = { 0 };
+    tw_digest_add_string(&key, choice->target);
+    tw_digest_add_string(&key, choice->call);
+    if (basis != TW_PINNED)
+        tw_digest_add_string(&key, choice->solvers);
+    return key;
+}
 
 void tw_print_choices_path(const char *given, tw_text *path) {
     if (tw_is_fresh())
@@ -104,13 +115,16 @@ static tw_status parse_line(char *line, int number, bool *has_heading) {
     if (!*has_heading)
         return TW_FAIL(TW_BAD_VALUE, "a file of choices begins with '" HEADING VERSION "'");
     TW_TRY(TW_GROW(&store.arena, store.choices, store.count));
-    store.choices[store.count].line = number;
-    return parse_choice(line, &store.choices[store.count++]);
+    tw_saved_choice *choice = &store.choices[store.count];
+    choice->line = number;
+    TW_TRY(parse_choice(line, choice));
+    return tw_index_set(&store.last_choices, &store.arena, key_of(choice, choice->basis), store.count++);
 }
 
 static tw_status parse_store(const char *path) {
     tw_arena_free(&store.arena);
     store.count = 0;
+    store.last_choices = (tw_index){ 0 };
     char *rest = tw_arena_copy(&store.arena, tw_text_string(&store.text), store.text.length + 1);
     if (!rest)
         return TW_OUT_OF_MEMORY();
@@ -146,6 +160,8 @@ static tw_status read_store(const char *path, const struct stat *state) {
 static tw_status refresh(const char *path) {
     struct stat state = { 0 };
     const bool exists = *path && stat(path, &state) == 0;
+    if (*path && !exists && !tw_means_absent(errno) && errno != EACCES) /* saving would replace it unread */
+        return TW_FAIL(TW_BAD_VALUE, "cannot read %s: %s", path, strerror(errno));
     const int64_t facts[] = { tw_fresh_start(), (int64_t)state.st_ino, state.st_size, state.st_ctim.tv_sec,
                               state.st_ctim.tv_nsec };
     tw_digest stamp = { 0 };
@@ -170,19 +186,12 @@ tw_status tw_has_choices(const char *path, bool *has_any) {
     return status;
 }
 
-static bool is_for_same_call(const tw_saved_choice *a, const tw_saved_choice *b) {
-    return strcmp(a->call, b->call) == 0 && strcmp(a->target, b->target) == 0;
-}
-
 static tw_status find(const char *path, bool with_pins, tw_arena *arena, tw_saved_choice *choice) {
     TW_TRY(refresh(path));
-    const tw_saved_choice *found = NULL;
-    for (int i = 0; i < store.count; i++) {
-        const tw_saved_choice *line = &store.choices[i];
-        if (is_for_same_call(line, choice) && (!found || line->basis >= found->basis) &&
-            (line->basis == TW_PINNED ? with_pins : strcmp(line->solvers, choice->solvers) == 0))
-            found = line;
-    }
+    int place = with_pins ? tw_index_find(&store.last_choices, key_of(choice, TW_PINNED)) : TW_NONE;
+    if (place == TW_NONE)
+        place = tw_index_find(&store.last_choices, key_of(choice, TW_MEASURED));
+    const tw_saved_choice *found = place == TW_NONE ? NULL : &store.choices[place];
     choice->basis = found ? found->basis : TW_PREDICTED;
     if (!found)
         return TW_OK;
@@ -201,8 +210,7 @@ tw_status tw_find_choice(const char *path, bool with_pins, tw_arena *arena, tw_s
 }
 
 static bool supersedes(const tw_saved_choice *newer, const tw_saved_choice *older) {
-    return is_for_same_call(newer, older) && newer->basis == older->basis &&
-           (newer->basis == TW_PINNED || strcmp(newer->solvers, older->solvers) == 0);
+    return tw_digest_equal(key_of(newer, newer->basis), key_of(older, older->basis));
 }
 
 /* Every other line stays as its author wrote it. */
@@ -230,12 +238,17 @@ static tw_status edit_store(const char *path, const tw_saved_choice *choice) {
     return status;
 }
 
-/* Through a link, and with the old file's permissions. */
-static tw_status write_store(const char *path) {
-    struct stat state;
+/* Through a link, and with the old file's permissions. A new one takes the lock's, which heed the umask. */
+static tw_status write_store(const char *path, int lock) {
+    if (store.text.length > MAX_FILE_BYTES)
+        return TW_FAIL(TW_FAILED, "cannot write %s: it would pass %d MiB", path, MAX_FILE_BYTES >> 20);
+    struct stat state = { .st_mode = 0600 };
     char *real = realpath(path, NULL);
-    const unsigned mode = real && stat(real, &state) == 0 ? state.st_mode & 0777 : 0644;
-    const tw_status status = tw_replace_file(real ? real : path, store.text.data, store.text.length, mode);
+    const bool is_known =
+        real ? stat(real, &state) == 0 : errno == ENOENT && (lock < 0 || fstat(lock, &state) == 0);
+    const tw_status status = is_known ? tw_replace_file(real ? real : path, store.text.data,
+                                                        store.text.length, state.st_mode & 0777)
+                                      : TW_FAIL(TW_FAILED, "cannot write %s: %s", path, strerror(errno));
     free(real);
     return status;
 }
@@ -252,12 +265,12 @@ static int lock_file(const char *path) {
     return file;
 }
 
-static tw_status save(const char *path, const tw_saved_choice *choice) {
+static tw_status save(const char *path, int lock, const tw_saved_choice *choice) {
     TW_TRY(refresh(path));
     TW_TRY(edit_store(path, choice));
     if (!*path)
         return TW_OK;
-    TW_TRY(write_store(path));
+    TW_TRY(write_store(path, lock));
     store.stamp = (tw_digest){ 0 }; /* from here on the file is the record, even if it is removed */
     return TW_OK;
 }
@@ -265,7 +278,7 @@ static tw_status save(const char *path, const tw_saved_choice *choice) {
 tw_status tw_save_choice(const char *path, const tw_saved_choice *choice) {
     tw_lock(TW_LOCK_CHOICES);
     const int lock = *path ? lock_file(path) : -1;
-    const tw_status status = save(path, choice);
+    const tw_status status = save(path, lock, choice);
     if (lock >= 0)
         close(lock);
     tw_unlock(TW_LOCK_CHOICES);

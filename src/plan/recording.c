@@ -10,15 +10,16 @@ static tw_status find_kernel(tw_recording *r, const tw_label *label, const char 
     tw_digest_add_string(&identity, label->sizes);
     tw_digest_add(&identity, &label->bytes, sizeof label->bytes);
     tw_digest_add(&identity, (const void *)&device, sizeof device);
-    for (*kernel = r->kernel_count - 1; *kernel >= 0; --*kernel)
-        if (tw_digest_equal(r->kernels[*kernel].identity, identity))
-            return TW_OK;
-    tw_kernel_record record = { identity, *label, device };
+    *kernel = tw_index_find(&r->kernel_index, identity);
+    if (*kernel != TW_NONE)
+        return TW_OK;
+    tw_kernel_record record = { *label, device };
     record.label.name = tw_arena_copy(&r->arena, label->name, strlen(label->name) + 1);
     record.label.sizes = tw_arena_copy(&r->arena, label->sizes, strlen(label->sizes) + 1);
     if (!record.label.name || !record.label.sizes)
         return TW_OUT_OF_MEMORY();
     TW_TRY(TW_GROW(&r->arena, r->kernels, r->kernel_count));
+    TW_TRY(tw_index_set(&r->kernel_index, &r->arena, identity, r->kernel_count));
     *kernel = r->kernel_count++;
     r->kernels[*kernel] = record;
     return TW_OK;

@@ -1,12 +1,12 @@
 /* What a profile holds, and the forms that it is printed in. */
 #pragma once
+#include "base/index.h"
 #include "plan/profile.h"
 
 /* Past this many launches the totals go on, but the trace ends. */
 enum { TW_MAX_TRACED_LAUNCHES = 1 << 18 };
 
 typedef struct {
-    tw_digest identity;
     tw_label label;
     const char *device;
     int64_t calls;
@@ -27,6 +27,7 @@ typedef struct {
     tw_arena arena;
     int kernel_count, lane_count, launch_count;
     tw_kernel_record *kernels;
+    tw_index kernel_index;
     tw_lane_record *lanes;
     tw_launch_record *launches;
 } tw_recording;

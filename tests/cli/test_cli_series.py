@@ -78,6 +78,11 @@ def test_a_workload_from_windows(tilewright, arguments):
     assert "\n\n== sweep x=f32:4\nout: f32 4\n" in tilewright("run", *arguments)
 
 
+def test_a_lone_carriage_return_ends_a_label(tilewright):
+    Path("w.txt").write_bytes(b"x x=f32:1 # one\rx x=f32:2 # two\r")
+    assert [call["label"] for call in tilewright.json("run", "w.txt")["calls"]] == ["one", "two"]
+
+
 @pytest.mark.parametrize("path", WORKLOADS, ids=lambda path: path.stem)
 def test_the_benchmarks_workloads_are_read(tilewright, path):
     lines = [line for line in path.read_text().splitlines() if shlex.split(line, comments=True)]
