@@ -115,7 +115,7 @@ test: test-build
 	$(call ctest,build)
 	$(NVRTC) $(call pytest,.venv/bin/python,build) $(QUICK)
 
-test-all: lint test test-heavy test-opencl test-isas test-emulated test-posix test-sanitized test-install
+test-all: lint test test-heavy test-opencl test-isas test-emulated test-posix test-sanitized test-install test-robustness
 
 # Many of these start a Python that imports PyTorch, which takes several times as long without bytecode.
 test-heavy: export PYTHONDONTWRITEBYTECODE =
@@ -184,6 +184,8 @@ test-gpu:
 	OMP_NUM_THREADS=1 $(call pytest,$(PYTHON),build-gpu) -m gpu -n $(JOBS) --maxprocesses 16 --dist worksteal \
 	    $(PYTEST_FLAGS)
 
+include tests/robustness.mk
+
 # Linters
 
 C_FILES = $(shell find include src cli blas python tests examples bench -name '*.[ch]' -o -name '*.cuh' -o -name '*.cc' \
@@ -206,7 +208,7 @@ format: .venv-all/installed
 	.venv-all/bin/ruff format --exclude '*.md'
 
 clean:
-	rm -rf build build-arm build-gpu build-posix build-sanitized
+	rm -rf build build-arm build-fuzz build-gpu build-posix build-sanitized
 
 clean-all: clean
 	rm -rf .deps .deps-emulation .deps-netlib .deps-opencl .venv .venv-all .venv-install .venv-nvrtc

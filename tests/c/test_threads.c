@@ -5,7 +5,7 @@
 
 #include "fixtures.h"
 
-enum { THREADS = 12, CALLS = 60, SIZE = 64, ELEMENTS = SIZE * SIZE };
+enum { THREADS = 16, CALLS = 60, SIZE = 64, ELEMENTS = SIZE * SIZE };
 
 typedef struct {
     int number;
@@ -54,6 +54,39 @@ static void threads_share_a_program_and_its_constants(void) {
     tw_program_free(shared);
 }
 
+/* There are more shapes than a program keeps plans for, so one thread evicts a plan that another is running.
+ * Meanwhile others explain, tune, and begin and end profiles. */
+static void *do_everything(void *argument) {
+    caller *me = argument;
+    const tw_tune_options briefly = { sizeof briefly, 1e-9, -1 };
+    pthread_barrier_wait(&start);
+    for (int call = 0; call < CALLS; call++) {
+        const int64_t rows = 1 + (call + me->number) % 3, padding = me->number + THREADS * call;
+        tw_tensor in = tw_matrix(me->a, TW_F32, rows, SIZE), out = tw_matrix(me->c, TW_F32, rows, SIZE);
+        in.strides[0] += padding;
+        char *text = NULL;
+        if (me->number == 1)
+            mistakes += tw_explain(shared, &in, 1, &out, 1, NULL, TW_EXPLAIN_JSON, &text) != TW_OK;
+        if (me->number == 2)
+            mistakes += (call % 2 ? tw_end_profile(NULL, NULL, &text) : tw_begin_profile()) != TW_OK;
+        if (me->number > 13 && call % 30 == 29)
+            mistakes += tw_tune(shared, &in, 1, &out, 1, &briefly, &text) != TW_OK;
+        tw_free(text);
+        mistakes += tw_run(shared, &in, 1, &out, 1, NULL) != TW_OK ||
+                    !all_equal(me->c, rows * SIZE, (float)(SIZE * me->number));
+    }
+    return NULL;
+}
+
+static void threads_evict_explain_tune_and_profile_at_once(void) {
+    const tw_constant constant = { "w", tw_matrix(ones, TW_F32, SIZE, SIZE) };
+    tw_begin_fresh(); /* no choice is saved for other tests to find */
+    CHECK_OK(tw_compile("x @ w", &constant, 1, &(tw_options){ sizeof(tw_options), "own" }, &shared));
+    run_callers(do_everything);
+    tw_program_free(shared);
+    tw_end_fresh();
+}
+
 static void *call_gemm(void *argument) {
     caller *me = argument;
     const tw_tensor a = tw_matrix(me->a, TW_F32, SIZE, SIZE), b = tw_matrix(ones, TW_F32, SIZE, SIZE);
@@ -83,6 +116,7 @@ static void each_thread_has_its_own_error(void) { run_callers(fail_with_own_mess
 int main(void) {
     RUN(threads_call_gemm_from_its_first_use);
     RUN(threads_share_a_program_and_its_constants);
+    RUN(threads_evict_explain_tune_and_profile_at_once);
     RUN(each_thread_has_its_own_error);
     return finish();
 }

@@ -49,7 +49,9 @@ class Tensor:
 
     def __repr__(self):
         broadcast = [axis for axis, stride in enumerate(self.values.strides) if not stride]
-        return f"{self.dtype}{list(self.values.shape)} {self.layout}" + f" broadcast on {broadcast}" * bool(broadcast)
+        return f"{self.dtype}{list(self.values.shape)} {self.layout}" + f" broadcast on {broadcast}" * bool(
+            broadcast
+        )
 
 
 def tensor(dtype, values):
