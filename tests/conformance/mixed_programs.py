@@ -73,8 +73,29 @@ class MixedProgram(Program):
         offsets = sorted(self.random.randint(0, value.shape[0]) for _ in range(groups))
         return f"grouped_matmul({dtype}({x}), {w}, {self.given(offsets)})"
 
+    def wider_convolution(self, x, value):
+        if not 3 <= len(value.shape) <= 5 or not all(value.shape) or self.products >= MAX_PRODUCTS:
+            return self.convolution(x, value)
+        (_, channels, *sizes), choice = value.shape, self.random.choice
+        self.products += 1
+        groups = choice([count for count in (1, 1, 2, channels) if channels % count == 0])
+        taps, stride, dilation = (
+            tuple(choice(values) for _ in sizes) for values in ([1, 2, 3, 3, 5], [1, 1, 2, 3], [1, 1, 2])
+        )
+        spans = [(count - 1) * step + 1 for count, step in zip(taps, dilation, strict=True)]
+        pairs = tuple(
+            (choice([0, 1, span]), max(span - size, choice([0, 1])))
+            for span, size in zip(spans, sizes, strict=True)
+        )
+        filters, dtype = groups * choice([1, 1, 2, 17 if groups < 3 else 1]), choice(self.dtypes)
+        w = self.new_input([filters, channels // groups, *taps], dtype)
+        bias = self.new_input([filters]) if self.sometimes(0.3) else None
+        settings = f"{stride}, {choice(['same', pairs])!r}, {dilation}, {groups}"
+        return f"conv{len(sizes)}d({dtype}({x}), {w}, {bias}, {settings})"
+
+    WIDELY_CONVOLVED = (*Program.CONVOLVED, *[wider_convolution] * 14)
     REDUCED = (*Program.ANYTHING, reduction, reduction, reduction, norm, norm, lookup, grouped_product)
-    MIXES = (Program.ANYTHING, Program.CONVOLVED, Program.QUANTISED, REDUCED)
+    MIXES = (Program.ANYTHING, WIDELY_CONVOLVED, Program.QUANTISED, REDUCED)
 
 
 def random_call(device, choices):

@@ -35,6 +35,11 @@ def is_declined(device, error):
     return device != "cpu" and isinstance(error, ValueError) and str(error).startswith("no allowed solver")
 
 
+@np.errstate(invalid="ignore")
+def count_pinned(bounds):
+    return np.count_nonzero(2 * bounds.radius() <= 0.02 * (1 + np.abs(np.nan_to_num(bounds.middle()))))
+
+
 def work(device_name, seeds, tally):
     device = DEVICES[device_name]()
     for tally.seed in seeds:
@@ -51,9 +56,7 @@ def work(device_name, seeds, tally):
         tally.right += 1
         for bounds in call.expected:
             tally.elements += bounds.low.size
-            tally.pinned += np.count_nonzero(
-                2 * bounds.radius() <= 0.02 * (1 + np.abs(np.nan_to_num(bounds.middle())))
-            )
+            tally.pinned += count_pinned(bounds)
     signal.alarm(0)
 
 

@@ -8,7 +8,7 @@ enum { CUBIN_BYTES = 512 };
 
 EXPORT int nvrtcVersion(int *major, int *minor) {
     *major = 12;
-    *minor = 9;
+    *minor = getenv("TEST_OLDER_NVRTC") ? 8 : 9;
     return 0;
 }
 

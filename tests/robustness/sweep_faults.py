@@ -146,6 +146,29 @@ def test_filling_the_cache(fault):
     check_all_or_nothing(BUILD, fault, may_be_lost=fault != "compile")
 
 
+def test_another_type_precision_or_compiler_is_a_miss(monkeypatch):
+    def compiles(dtype="f32", *options):
+        arguments = [
+            "cache",
+            "build",
+            "x @ x",
+            f"x={dtype}:64x64",
+            "--target=sm_80",
+            "--solver=mma",
+            "--json",
+        ]
+        return json.loads(start([*arguments, *options]).stdout)["compiled"] > 0
+
+    assert [compiles(), compiles(), compiles("f16"), compiles("f32", "--math=tf32")] == [
+        True,
+        False,
+        True,
+        True,
+    ]
+    monkeypatch.setenv("TEST_OLDER_NVRTC", "1")
+    assert compiles()
+
+
 @pytest.mark.parametrize("fault", ["memory", "file"])
 @pytest.mark.parametrize("action", ["list", "verify", "clear"])
 def test_looking_after_the_cache(action, fault):
