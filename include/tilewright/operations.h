@@ -12,7 +12,8 @@ typedef enum {
 } tw_typing;
 
 /* tag, name, operator, arity, typing, cost in machine instructions,
- * the meaning on doubles x and y, the meaning on integers i and j (u and v are the same, unsigned) */
+ * the meaning on doubles x and y, the meaning on integers i and j (u and v are the same, unsigned).
+ * CUDA and OpenCL compile the former as it is, on floats too, unless their dialect spells the operation. */
 // clang-format off
 #define TW_ELEMENTWISE_OPS(X)                                                                               \
     X(ADD,       "add",       "+",  2, TW_KEEPS_TYPE,   1, x + y,                        u + v)             \

@@ -28,6 +28,19 @@ static void expand(tw_text *source, const char *spelling, const tw_problem *p, c
     tw_text_put(source, spelling);
 }
 
+/* The formula is C, in which the names x and y are the arguments. */
+static void expand_formula(tw_text *source, const tw_node *node) {
+#define FORMULA(tag, name, symbol, arity, typing, cost, reals, integers) #reals,
+    static const char *const formulas[] = { TW_ELEMENTWISE_OPS(FORMULA) };
+    for (const char *word = formulas[node->op], *end; *word; word = end) {
+        end = word + tw_max(1, (int64_t)strspn(word, "abcdefghijklmnopqrstuvwxyz_0123456789"));
+        if (end == word + 1 && (*word == 'x' || *word == 'y'))
+            tw_text_printf(source, "v%d", node->args[*word - 'x']);
+        else
+            tw_text_append(source, word, (size_t)(end - word));
+    }
+}
+
 static const char *spelling_of(const tw_problem *p, const tw_node *node, const tw_dialect *dialect) {
     if (node->op == TW_OP_LITERAL)
         return dialect->literals[node->type];
@@ -47,9 +60,14 @@ void tw_render_statements(tw_text *source, const tw_problem *p, const tw_roughne
             tw_text_put(source, "    ");
         else
             tw_text_printf(source, "    const %s v%d = ", dialect->types[tw_wide(node->type)], i);
-        if (!spelling)
+        if (spelling) {
+            expand(source, spelling, p, node, dialect);
+        } else if (node->op < TW_OP_CAST && tw_is_float(p->nodes[node->args[0]].type)) {
+            expand_formula(source, node);
+        } else {
             tw_text_printf(source, "tw_%s", tw_ops[node->op].name);
-        expand(source, spelling ? spelling : argument_lists[tw_ops[node->op].arity], p, node, dialect);
+            expand(source, argument_lists[tw_ops[node->op].arity], p, node, dialect);
+        }
         tw_text_put(source, ";\n");
     }
 }

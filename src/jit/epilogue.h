@@ -4,7 +4,8 @@
 
 /* In a spelling, $0 to $2 are the arguments, $i is the node's tensor or product, $n its own number, $t its
  * type, $w its wide type, $a its first argument's wide type, and $x a literal's bits in hexadecimal. An
- * operation with no spelling is a call to tw_ and its name. */
+ * operation with no spelling is its formula from the table of operations on floats, and a call to tw_ and
+ * its name on integers. */
 typedef struct {
     const char *types[TW_TYPE_COUNT];
     const char *literals[TW_TYPE_COUNT]; /* of the wide types */
@@ -20,11 +21,9 @@ typedef struct {
 #define TW_C_COMPARISONS                                                                               \
     [TW_OP_LT] = "$0 < $1", [TW_OP_LE] = "$0 <= $1", [TW_OP_EQ] = "$0 == $1", [TW_OP_NE] = "$0 != $1", \
     [TW_OP_WHERE] = "$0 ? $1 : $2"
-#define TW_C_FLOATS                                                                                         \
-    [TW_OP_ADD] = "$0 + $1", [TW_OP_SUB] = "$0 - $1", [TW_OP_MUL] = "$0 * $1", [TW_OP_DIV] = "$0 / $1",     \
-    [TW_OP_POW] = "pow($0, $1)", [TW_OP_NEG] = "-$0", [TW_OP_ABS] = "fabs($0)", [TW_OP_ROUND] = "rint($0)", \
-    [TW_OP_EXP] = "exp($0)", [TW_OP_LOG] = "log($0)", [TW_OP_SQRT] = "sqrt($0)", [TW_OP_TANH] = "tanh($0)", \
-    [TW_OP_ERF] = "erf($0)", [TW_OP_SIN] = "sin($0)", [TW_OP_COS] = "cos($0)"
+#define TW_C_FLOATS                                                     \
+    [TW_OP_ROUND] = "rint($0)", [TW_OP_MINIMUM] = "tw_minimum($0, $1)", \
+    [TW_OP_MAXIMUM] = "tw_maximum($0, $1)", [TW_OP_SIGMOID] = "tw_sigmoid($0)", [TW_OP_SILU] = "tw_silu($0)"
 #define TW_C_BITS                                                                                   \
     [TW_OP_ROUND] = "$0", [TW_OP_AND] = "$0 & $1", [TW_OP_OR] = "$0 | $1", [TW_OP_XOR] = "$0 ^ $1", \
     [TW_OP_NOT] = "$0 ^ 1"

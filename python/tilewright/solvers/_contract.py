@@ -60,6 +60,13 @@ class Objection(Exception):
     """Why a solver cannot take a problem. The planner goes on to the other solvers."""
 
 
+def require_spellings(problem: Problem, spellings: Mapping[str, object]) -> None:
+    """Objects to an operation that is newer than the solver's table of them."""
+    for node in problem.nodes:
+        if node.op not in ("literal", "load", "product", "cast", "store", *spellings):
+            raise Objection(f"has no {node.op}")
+
+
 # kernel(tensors, stream) gets a View or a number for each of the problem's tensors, and a CUstream's address.
 Kernel = Callable[[Sequence[Any], int], None]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._libraries import TYPES
-from ._contract import Kernel, Node, Problem
+from ._contract import Kernel, Node, Problem, require_spellings
 from ._types import F8E4M3_LARGEST, FLOATS, INTEGER_RANGES, wide
 from ._view import View
 
@@ -49,6 +49,8 @@ NARROW_FLOATS = {
 
 
 def bind(problem: Problem) -> Kernel:
+    require_spellings(problem, SPELLINGS)
+
     def run(tensors: Sequence[Any], stream: int) -> None:
         values: list[Array] = []
         with np.errstate(all="ignore"):

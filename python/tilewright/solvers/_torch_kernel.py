@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._libraries import TYPES
-from ._contract import Kernel, Node, Problem
+from ._contract import Kernel, Node, Problem, require_spellings
 from ._types import F8E4M3_LARGEST, FLOATS, INTEGER_RANGES, wide
 from ._view import View
 
@@ -31,6 +31,7 @@ SPELLINGS: dict[str, Callable[..., Tensor]] = {
 
 
 def bind(problem: Problem, on_gpu: bool) -> Kernel:
+    require_spellings(problem, SPELLINGS)
     if on_gpu and not torch.cuda.is_available():
         raise ImportError(f"cuda.torch needs PyTorch built for CUDA, and this is {torch.__version__}")
     compute = _multiply_in_place if _is_plain_product(problem) else _interpret

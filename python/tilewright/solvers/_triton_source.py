@@ -3,7 +3,7 @@
 import os
 import struct
 
-from ._contract import Node, Objection, Problem
+from ._contract import Node, Objection, Problem, require_spellings
 from ._types import FLOATS, INTEGER_RANGES, wide
 
 # A bool is a byte in memory.
@@ -35,6 +35,7 @@ SPELLINGS = {
 
 
 def check(problem: Problem) -> None:
+    require_spellings(problem, SPELLINGS)
     for node in problem.nodes:
         if node.type not in TYPES:
             raise Objection(f"takes no {node.type} in an epilogue")

@@ -16,7 +16,7 @@ static const tw_dialect cuda = {
                 [TW_OP_MEAN] = "(e.term$n[i] = $0, e.total$n[i]) / ($w)e.length",
                 [TW_OP_AMAX] = "(e.term$n[i] = $0, e.total$n[i])",
                 [TW_OP_STORE] = "e.tensor$i[i] = convert<$t>($0)" },
-    .on_floats = { TW_C_FLOATS },
+    .on_floats = { TW_C_FLOATS, [TW_OP_GELU] = "tw_gelu($0)", [TW_OP_GELU_TANH] = "tw_gelu_tanh($0)" },
     .on_integers = { TW_C_BITS },
     .rough = { [TW_OP_DIV] = "$0 * (1 / $1)",
                [TW_OP_EXP] = "rough_exp($0)",
