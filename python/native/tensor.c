@@ -135,6 +135,11 @@ static bool find_device(DLDevice given, tw_device_id *device) {
     }
 }
 
+/* CuPy divides a negative stride by the element's size as an unsigned number. It is still right in bytes. */
+static int64_t signed_stride(int64_t stride, int64_t size) {
+    return stride < INT64_MAX / 16 ? stride : (int64_t)((uint64_t)stride * (uint64_t)size) / size;
+}
+
 static bool read_dlpack(const reading *r, const DLTensor *given, uint64_t flags) {
     tw_tensor *tensor = r->tensor;
     const bool keeps_no_writes = flags & (DLPACK_FLAG_BITMASK_READ_ONLY | DLPACK_FLAG_BITMASK_IS_COPIED);
@@ -147,7 +152,8 @@ static bool read_dlpack(const reading *r, const DLTensor *given, uint64_t flags)
     uint64_t dense_stride = 1;
     for (int i = given->ndim - 1; i >= 0; i--) {
         tensor->sizes[i] = given->shape[i];
-        tensor->strides[i] = given->strides ? given->strides[i] : (int64_t)dense_stride;
+        tensor->strides[i] = given->strides ? signed_stride(given->strides[i], tw_type_size(tensor->type))
+                                            : (int64_t)dense_stride;
         dense_stride *= (uint64_t)given->shape[i];
     }
     return true;

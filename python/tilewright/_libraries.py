@@ -208,6 +208,11 @@ class Jax(Library):
 
     channels_last_maker_for = maker_for  # its arrays are always row-major
 
+    def export(self, name: str, tensor: Any) -> object:
+        if tensor.is_deleted():
+            raise ValueError(f"{name} has been deleted, or donated to a computation")
+        return super().export(name, tensor)
+
     def stream(self, gpu: int) -> int:
         return int(self._device(gpu).get_stream_for_external_ready_events())
 

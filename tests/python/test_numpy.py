@@ -38,14 +38,29 @@ class OldProducer(Producer):
         return self.array.__dlpack__(stream=stream)
 
 
+def words_of(capsule):
+    """Those of its DLTensor: the fifth is the address of its strides, and the sixth its `byte_offset`."""
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    return (ctypes.c_uint64 * 6).from_address(address)
+
+
 class OffsetProducer(OldProducer):
-    """Starts 32 bytes into its array, and says so with `byte_offset`, the sixth word of a DLTensor."""
+    """Starts 32 bytes into its array."""
 
     def __dlpack__(self, stream=None):
         capsule = super().__dlpack__(stream)
-        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        address = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        (ctypes.c_uint64 * 6).from_address(address)[5] = 32
+        words_of(capsule)[5] = 32
+        return capsule
+
+
+class UnsignedProducer(OldProducer):
+    """Divides its strides by the element's size as unsigned numbers, as CuPy does."""
+
+    def __dlpack__(self, stream=None):
+        capsule = super().__dlpack__(stream)
+        strides = (ctypes.c_uint64 * self.array.ndim).from_address(words_of(capsule)[4])
+        strides[:] = [stride % 2**64 // self.array.itemsize for stride in self.array.strides]
         return capsule
 
 
@@ -60,6 +75,12 @@ def test_each_type_comes_back_as_itself(integers, dtype):
 def test_any_layout_is_read(integers, layout, wrap):
     x = LAYOUTS[layout](integers(6, 7))
     assert_array_equal(tw.compile("2 * x")(wrap(x)), 2 * x, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["d", "f", "e", "int8"])
+def test_negative_strides_are_read_as_cupy_exports_them(integers, dtype):
+    x = integers(6, 7, dtype=dtype)[::-2, ::-1]
+    assert_array_equal(tw.compile("2 * x")(UnsignedProducer(x)), 2 * x, strict=True)
 
 
 def test_a_byte_offset_is_heeded():

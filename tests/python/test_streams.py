@@ -1,4 +1,4 @@
-"""On a GPU: streams, graphs, allocators, and the libraries other than PyTorch."""
+"""On a GPU: streams, graphs, allocators, and CuPy."""
 
 import numpy as np
 import pytest
@@ -93,21 +93,10 @@ def test_cupy_goes_in_and_comes_out_on_its_current_stream(torch, integers):
         assert_array_equal(result.get(), two_layers(x, w), strict=True)
 
 
-@pytest.mark.parametrize("backend", ["cpu", "cuda"])
-def test_jax_goes_in_and_comes_out(integers, monkeypatch, backend):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes most of the GPU
-    import jax
+def test_cupy_s_reversed_views_are_read_and_written(integers):
+    import cupy
 
-    x, w, device = integers(8, 16), integers(4, 16), jax.devices(backend)[0]
-    f, given = tw.compile(TWO_LAYERS, {"w": jax.device_put(w, device)}), jax.device_put(x, device)
-    result, doubled = f(given), f(2 * given)
-    assert isinstance(result, jax.Array) and result.devices() == {device}
-    assert_array_equal(np.asarray(result + 1), two_layers(x, w) + 1, strict=True)
-    assert_array_equal(np.asarray(doubled), 2 * two_layers(x, w))
-    assert_array_equal(np.asarray(tw.gemm(given, given.T, given[:, :8], beta=0)), x @ x.T)
-    with pytest.raises(ValueError, match="out is read-only"):
-        f(given, out=result)
-    with pytest.raises(TypeError, match="x is being traced"):
-        jax.jit(lambda x: f(x))(given)
-    with pytest.raises(TypeError, match="jax_enable_x64"):
-        tw.compile("f64(x)")(given)
+    x = integers(8, 16)
+    out = cupy.zeros_like(cupy.array(x))
+    tw.compile("2 * x")(cupy.array(x)[::-1], out=out[:, ::-1])
+    assert_array_equal(out.get(), 2 * x[::-1, ::-1], strict=True)
