@@ -4,6 +4,8 @@
 # make test-all   adds PyTorch, TVM, OpenCL, linters, sanitizers, emulated CPUs and the other builds
 # make test-gpu   the GPU tests, with no network, from what `make test` left in .deps/
 # make test-opencl-all   every OpenCL test on PoCL, of which test-all runs a share
+# make dist       a source distribution and a wheel, in dist/
+# make interface  adds what is newly public to tests/package/interface.txt
 #
 # The tests install what they need into .deps*/ and .venv*/, and `make clean-all` removes that again.
 
@@ -12,7 +14,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-all test-gpu test-build test-heavy test-isas test-emulated test-posix \
-        test-opencl test-opencl-all test-sanitized test-install lint format clean clean-all
+        test-opencl test-opencl-all test-sanitized test-install dist interface lint format clean clean-all
 .NOTPARALLEL:
 
 # $(call build,folder,CMake options). Every option is named each time, since CMake remembers them.
@@ -49,6 +51,11 @@ unpack = rm -rf $1 && .venv/bin/python $(PIP_INSTALL) --no-deps --no-compile --t
 .venv-all/installed: tests/requirements/all.txt tests/requirements/quick.txt
 	$(call environment,.venv-all)
 	.venv-all/bin/python $(PIP_INSTALL) --no-compile -r $<
+	touch $@
+
+.venv-install/installed: tests/requirements/package.txt tests/requirements/quick.txt
+	$(call environment,.venv-install)
+	.venv-install/bin/python $(PIP_INSTALL) --no-compile -r $<
 	touch $@
 
 .venv-nvrtc/installed: tests/requirements/nvrtc.txt | .venv/installed
@@ -95,6 +102,15 @@ unpack_debian = rm -rf $1 && mkdir -p $1/apt/lists/partial $1/apt/archives/parti
 	    pocl-opencl-icd ocl-icd-libopencl1 opencl-c-headers libclblast1)
 	touch $@
 
+.deps-tools/installed:
+	$(call unpack_debian,$(@D),install --download-only --no-install-recommends --no-upgrade clang pkgconf)
+	touch $@
+
+TOOLS = PATH="$$PATH:$(CURDIR)/.deps-tools/usr/bin" \
+        LD_LIBRARY_PATH="$$(echo "$(CURDIR)"/.deps-tools/usr/lib/*-linux-gnu)"
+# By its numbered name, since an unpacked `clang` is a link that cannot reach an installed one.
+CLANG = $(lastword clang $(shell ls /usr/bin/clang-[0-9]* "$(CURDIR)"/.deps-tools/usr/bin/clang-[0-9]* 2>/dev/null))
+
 PORTABLE = .deps/python/installed .deps/include/dlpack/dlpack.h .deps/cutlass/installed
 NVRTC = TILEWRIGHT_NVRTC_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/lib" \
         TILEWRIGHT_CUDA_INCLUDE_DIR="$(CURDIR)/.venv-nvrtc/nvidia/cu13/include"
@@ -119,9 +135,10 @@ test-all: lint test test-heavy test-opencl test-isas test-emulated test-posix te
 
 # Many of these start a Python that imports PyTorch, which takes several times as long without bytecode.
 test-heavy: export PYTHONDONTWRITEBYTECODE =
-test-heavy: test-build .venv-all/installed .deps-netlib/installed
-	$(NVRTC) TILEWRIGHT_NETLIB_DIR="$(CURDIR)/.deps-netlib" \
-	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu and not opencl' -n $(JOBS) --dist loadfile
+test-heavy: test-build .venv-all/installed .deps-netlib/installed .deps-tools/installed
+	$(NVRTC) $(TOOLS) TILEWRIGHT_NETLIB_DIR="$(CURDIR)/.deps-netlib" \
+	    $(call pytest,.venv-all/bin/python,build) -m 'heavy and not gpu and not opencl and not installed' \
+	    -n $(JOBS) --dist loadfile
 
 # PoCL is slow to compile a kernel, and unless told not to specialise it, does so twice.
 POCL = LD_LIBRARY_PATH="$$(echo "$(CURDIR)"/.deps-opencl/usr/lib/*-linux-gnu)" \
@@ -130,7 +147,7 @@ POCL = LD_LIBRARY_PATH="$$(echo "$(CURDIR)"/.deps-opencl/usr/lib/*-linux-gnu)" \
 test-opencl: SHARE = --one-in 8
 test-opencl test-opencl-all: test-build .deps-opencl/installed
 	$(POCL) $(call pytest,.venv/bin/python,build) -m opencl -n $(JOBS) --dist worksteal $(SHARE) \
-	    tests/opencl tests/conformance
+	    tests/opencl tests/conformance tests/manual
 
 # `make test` has covered the best instruction set that this machine has.
 LESSER_ISAS = $$(build/tilewright doctor | sed -n 's/.*TILEWRIGHT_ISA chooses among [^,)]*\(.*\))/\1/p' | tr -d ,)
@@ -151,30 +168,36 @@ test-emulated: test-build .deps-emulation/installed
 	    -DCMAKE_TOOLCHAIN_FILE=tests/emulation/aarch64.cmake)
 	$(call emulate,build-arm)
 
-test-posix:
-	@$(call build,build-posix,-DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_WERROR=ON -DTILEWRIGHT_POSIX_ONLY=ON)
-	$(call ctest,build-posix)
+# This is also the build by Clang.
+test-posix: .venv/installed $(PORTABLE) .deps-tools/installed
+	@export $(TOOLS); $(call build,build-clang,-DCMAKE_C_COMPILER="$(CLANG)" -DTILEWRIGHT_TESTS=ON \
+	    -DTILEWRIGHT_WERROR=ON -DTILEWRIGHT_POSIX_ONLY=ON $(call with_python,.venv/bin/python))
+	$(call ctest,build-clang)
 
 # Python itself is not instrumented: it needs the run-time library first, and leaks by design.
 UNDER_ASAN = LD_PRELOAD="$$($(CC) -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=0
-test-sanitized: .venv/installed .venv-nvrtc/installed $(PORTABLE)
-	@$(call build,build-sanitized,-DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_WERROR=ON \
+# Instrumented kernels take minutes to compile, so those that this machine cannot run are left out.
+RUNS_AVX512 = $$(build/tilewright doctor | grep -q 'chooses among avx512' && echo ON || echo OFF)
+test-sanitized: test-build
+	@$(call build,build-sanitized,-DTILEWRIGHT_TESTS=ON -DTILEWRIGHT_WERROR=ON -DTILEWRIGHT_AVX512=$(RUNS_AVX512) \
 	    -DTILEWRIGHT_SANITIZE='address$(comma)undefined' $(call with_python,.venv/bin/python))
 	$(call ctest,build-sanitized)
 	$(NVRTC) $(call pytest,.venv/bin/python,build-sanitized) $(QUICK) tests/cli
 	$(UNDER_ASAN) $(call pytest,.venv/bin/python,build-sanitized) $(QUICK) tests/conformance
 comma = ,
 
-test-install:
-	$(call environment,.venv-install)
-	.venv-install/bin/python $(PIP_INSTALL) . numpy -c tests/requirements/quick.txt
-	cd .venv-install && bin/tilewright run 'relu(a @ b)' a=f32:33x17 b=f32:17x9 --check
-	cd .venv-install && bin/python -c \
-	    'import numpy, tilewright; assert tilewright.compile("a @ a")(numpy.ones(3, "f")) == 3'
-	cd .venv-install && bin/tilewright blas -- bin/python -c 'import numpy; numpy.eye(3) @ numpy.eye(3)' 2>&1 | \
-	    grep '^dgemm '
-	cd .venv-install/lib/*/site-packages && ls tilewright/libtilewright.a tilewright/include/tilewright.h \
-	    tilewright/tvm/entry.h && grep tilewright.torch.backend tilewright-*/entry_points.txt
+# One build serves every way in: pip makes the wheel from a git repository of the source distribution.
+test-install: test-build .venv-install/installed
+	rm -rf dist build-install && .venv-install/bin/python -m build --sdist >/dev/null
+	mkdir build-install && tar -xf dist/*.tar.gz -C build-install --strip-components 1
+	cd build-install && git init --quiet && git add . && \
+	    git -c user.name=test -c user.email=test -c commit.gpgsign=false commit --quiet --message test
+	.venv-install/bin/python -m pip wheel --quiet --wheel-dir dist --config-settings cmake.define.TILEWRIGHT_WERROR=ON \
+	    "git+file://$(CURDIR)/build-install"
+	.venv-install/bin/python -m pip uninstall --quiet --yes tilewright
+	.venv-install/bin/python $(PIP_INSTALL) -c tests/requirements/nvrtc.txt "$$(ls dist/*.whl)[cuda13]"
+	PYTHONPATH="$(CURDIR)/.deps/python" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 .venv-install/bin/python -m pytest -q \
+	    -m installed tests/package tests/manual tests/python/test_jax.py
 
 # Uses this machine's own Python, NumPy and PyTorch. The first run of the command fails without a GPU.
 test-gpu:
@@ -185,6 +208,14 @@ test-gpu:
 	    $(PYTEST_FLAGS)
 
 include tests/robustness.mk
+
+# Releasing
+
+dist: .venv-install/installed
+	rm -rf dist && .venv-install/bin/python -m build
+
+interface: test-build
+	PYTHONPATH=tests .venv/bin/python -m package.interface
 
 # Linters
 
@@ -208,7 +239,7 @@ format: .venv-all/installed
 	.venv-all/bin/ruff format --exclude '*.md'
 
 clean:
-	rm -rf build build-arm build-fuzz build-gpu build-posix build-sanitized
+	rm -rf build build-* dist
 
 clean-all: clean
-	rm -rf .deps .deps-emulation .deps-netlib .deps-opencl .venv .venv-all .venv-install .venv-nvrtc
+	rm -rf .deps .deps-* .venv .venv-*

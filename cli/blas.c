@@ -23,8 +23,8 @@ static bool holds_library(const char *folder) {
     return access(path, R_OK) == 0;
 }
 
-/* It is beside the Python extension or the executable, whichever this code is in. The loader knows an
- * executable only by the name that it was called by. */
+/* It is beside the Python extension or the executable, whichever this code is in, or else installed among the
+ * libraries. The loader knows an executable only by the name that it was called by. */
 static tw_status find_library(char folder[PATH_MAX]) {
     static const char here = 0;
     char named[PATH_MAX];
@@ -34,6 +34,9 @@ static tw_status find_library(char folder[PATH_MAX]) {
     if (realpath("/proc/self/exe", folder)) {
         *strrchr(folder, '/') = '\0';
         if (holds_library(folder))
+            return TW_OK;
+        if (snprintf(named, sizeof named, "%s/" FROM_BIN_TO_LIB, folder) < PATH_MAX &&
+            realpath(named, folder) && holds_library(folder))
             return TW_OK;
     }
     return TW_FAIL(TW_UNAVAILABLE, LIBRARY " is not beside this command, where `make` and `pip` put it");

@@ -1,3 +1,12 @@
-add_executable(example_layer layer.c)
-set_target_properties(example_layer PROPERTIES OUTPUT_NAME layer C_STANDARD 99)
-target_link_libraries(example_layer PRIVATE tilewright_static)
+# A project of its own, which uses an installed Tilewright: see docs/install.md.
+cmake_minimum_required(VERSION 3.18)
+project(examples LANGUAGES C CXX)
+
+find_package(tilewright 0.1 REQUIRED)
+
+add_executable(layer layer.c)
+target_link_libraries(layer PRIVATE tilewright::shared)
+
+add_executable(mlp mlp.cc)
+target_compile_features(mlp PRIVATE cxx_std_17)
+target_link_libraries(mlp PRIVATE tilewright::static)

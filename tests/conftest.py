@@ -65,8 +65,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure(config):
-    if not config.option.markexpr:  # these fail without their drivers, so they run only when asked for
-        config.option.markexpr = "not gpu and not opencl"
+    if not config.option.markexpr:  # these fail without what they need, so they run only when asked for
+        config.option.markexpr = "not gpu and not opencl and not installed"
     if not hasattr(config, "workerinput"):  # xdist's workers inherit the folder, and so share their kernels
         cache = tempfile.TemporaryDirectory(prefix="tilewright-cache-")
         config.add_cleanup(cache.cleanup)

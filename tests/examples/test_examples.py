@@ -23,10 +23,6 @@ def run(*command, **environment):
     return subprocess.run(command, capture_output=True, text=True, env=environment)
 
 
-def test_the_c_example_prints_its_layer():
-    assert run(BUILD / "examples" / "layer").stdout == "5.5 1 1\n13.5 5 0\n"
-
-
 @pytest.mark.heavy
 @pytest.mark.parametrize(("device", "solver"), DEVICES)
 @pytest.mark.parametrize(

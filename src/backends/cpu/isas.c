@@ -8,6 +8,11 @@
 #else
 #define ON_X86(kernels) NULL
 #endif
+#if defined(TW_WITHOUT_AVX512)
+#define ON_AVX512(kernels) NULL
+#else
+#define ON_AVX512 ON_X86
+#endif
 #if defined(__aarch64__)
 #include "base/machine.h"
 #define ON_ARM(kernels) kernels
@@ -37,11 +42,11 @@ const tw_isa tw_isas[] = {
     [AVX2_VNNI]   = { "avx2-vnni",   "avx2",     8, 2, 1, BASE TW_VNNI_FORMS(BIT),
                       ON_X86(&tw_avx2_loops), ON_X86(tw_avx2_vnni_tiles) },
     [AVX512]      = { "avx512-base", "avx512",  16, 4, 1, BASE,
-                      ON_X86(&tw_avx512_loops), ON_X86(tw_avx512_tiles) },
+                      ON_AVX512(&tw_avx512_loops), ON_AVX512(tw_avx512_tiles) },
     [AVX512_VNNI] = { "avx512-vnni", "avx512",  16, 4, 1, BASE TW_VNNI_FORMS(BIT),
-                      ON_X86(&tw_avx512_loops), ON_X86(tw_avx512_vnni_tiles) },
+                      ON_AVX512(&tw_avx512_loops), ON_AVX512(tw_avx512_vnni_tiles) },
     [AVX512_BF16] = { "avx512-bf16", "avx512",  16, 4, 1, BASE TW_VNNI_FORMS(BIT) TW_BF16_FORMS(BIT),
-                      ON_X86(&tw_avx512_loops), ON_X86(tw_avx512_bf16_tiles) },
+                      ON_AVX512(&tw_avx512_loops), ON_AVX512(tw_avx512_bf16_tiles) },
 };
 // clang-format on
 

@@ -12,7 +12,7 @@
 #define TW_BF16_FORMS(X) X(BF16_PAIRS)
 #define TW_NEON_DOT_FORMS(X) X(I8_BY_I8) X(U8_BY_U8)
 
-/* Each adds to the one before it in its family. The pointers are NULL in a build for another architecture. */
+/* Each adds to the one before it in its family. The pointers are NULL if the build leaves it out. */
 typedef struct {
     const char *name, *family;
     int lanes, panel_vectors; /* the words in a vector, and the vectors in a row of the register tile */
