@@ -102,7 +102,7 @@ tw_status tw_find_cute_headers(const tw_cute_headers **headers) {
     if (!*cuda || !*cccl)
         return TW_FAIL(TW_UNAVAILABLE,
                        "CUTLASS needs %s headers, which were not found. Run `pip install nvidia-cuda-runtime "
-                       "nvidia-cuda-cccl` (for CUDA 12, add -cu12 to each), or set CUDA_HOME",
+                       "'nvidia-cuda-cccl<13.1'` (for CUDA 12, add -cu12 to each), or set CUDA_HOME",
                        *cuda ? "CCCL's" : "CUDA's");
     return TW_OK;
 }
