@@ -24,6 +24,7 @@ module = module_of(lambda emit, x: [emit(tvm.relax.op.matmul(x, weight))], x=("f
 ON_A_GPU = """
 import torch, tilewright as tw
 a, b, c = (torch.randn(256, 256, device="cuda", dtype=torch.half) for _ in range(3))
+table, ids = a, torch.arange(10, device="cuda")
 """
 ARRAYS = """
 import numpy as np, tilewright as tw
@@ -35,6 +36,7 @@ NAMES = {
     ("torch.md", None): PYTORCH,
     ("tvm.md", None): RELAX,
     ("cute.md", "gpu"): ON_A_GPU,
+    ("gpu-reductions.md", "gpu"): ON_A_GPU,
     ("python-solvers.md", "gpu"): ON_A_GPU,
     ("opencl.md", "opencl"): ARRAYS,
 }

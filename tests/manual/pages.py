@@ -11,7 +11,7 @@ FENCED = re.compile(r"(?:<!-- inputs: ([^>]*)-->\n)?^ *```(\w*)\n(.*?)^ *```$", 
 
 # The pytest marker that a snippet needs, and what gives that away.
 NEEDS = {
-    "gpu": r'--device cuda|device="cuda|solver="(cute|triton)',
+    "gpu": r'--device cuda|device="cuda|solver="(cute|triton)|\.check\(\)',
     "opencl": r'--device opencl|device="opencl',
     "installed": r"tilewright\.__path__",
 }

@@ -18,8 +18,12 @@ from . import given
 from .pages import NEEDS, PAGES, ROOT, Snippet, snippets_of
 
 SHELL = Path(__file__).with_name("shell.sh").read_text()
-# Slow commands that other tests run: tests/examples, and tests/gpu/test_cute_compile.py.
-RUN_ELSEWHERE = re.compile(r"^.*(examples/tvm/\S+|docs/cute/draw\.py).*$", re.MULTILINE)
+# Slow commands that other tests run, and those that repeat a failure. Each leaves a file that must exist.
+RUN_ELSEWHERE = {
+    r"(examples/tvm/\S+|docs/cute/draw\.py)": r"\1",
+    r"build/tests/robustness/failing_command": "tests/robustness/failing_calls.c",
+    r"build-fuzz/fuzz/fuzz_(\w+)": r"tests/fuzz/seeds/\1",
+}
 
 
 class Reader:
@@ -38,8 +42,9 @@ class Reader:
         if file := re.match(r"# (\S+\.txt)\n", snippet.text):
             Path(file[1]).write_text(snippet.text)
             return
-        script = RUN_ELSEWHERE.sub(r'test -f "$ROOT/\1"', snippet.text)
-        script = script.replace(" && ", " ; ")  # `set -e` overlooks a failure before &&
+        script = snippet.text.replace(" && ", " ; ")  # `set -e` overlooks a failure before &&
+        for command, file in RUN_ELSEWHERE.items():
+            script = re.sub(f"(?m)^.*?{command}.*$", f'test -e "$ROOT/{file}"', script)
         output_of("bash", "-c", SHELL + script, ROOT=str(ROOT), NEED=str(self.need), HOME=os.getcwd())
 
     def c(self, snippet):
