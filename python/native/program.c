@@ -103,7 +103,8 @@ static PyMethodDef methods[] = {
     { "check", check_program, METH_NOARGS,
       "check($self, /)\n--\n\nWaits for the current stream, and raises for a bad index or offset that the "
       "GPU found." },
-    { "_launch", launch_program, METH_VARARGS, "Runs on the inputs and then the outputs, unseen by autograd." },
+    { "_launch", launch_program, METH_VARARGS,
+      "Runs on the inputs and then the outputs, unseen by autograd." },
     { "_explain", explain_program, METH_VARARGS, "The report in a tw_explain_format, for a target or None." },
     { "_tune", tune_program, METH_VARARGS, "Tunes a call, and gives the report as JSON." },
     { "_build_ahead", build_program_ahead, METH_VARARGS, "Compiles a call's kernels, for a target or None." },
