@@ -126,8 +126,8 @@ class Parsed(Exception):
 def test_benchmarks_take_their_arguments(monkeypatch):
     """Those in the prose too."""
 
-    def parse_and_stop(parser, parse=argparse.ArgumentParser.parse_args):
-        parse(parser)
+    def parse_and_stop(parser, parse=argparse.ArgumentParser.parse_args, **options):
+        parse(parser, **options)
         raise Parsed
 
     manual = "\n".join(path.read_text() for path in PAGES.values())

@@ -79,7 +79,7 @@ def test_a_result_is_not_widened_for_a_norm_but_is_for_the_caller(offload):
         ("sm_90", (128, 128, 3, 3), "cuda.wgmma"),
         ("sm_90", (128, 1, 3, 3), "cuda.direct: relu("),
         ("sm_90", (128, 4, 3, 3), "cuda.direct, which uses no tensor cores"),
-        ("sm_89", (128, 128, 3, 3), "cuda.direct, which uses no tensor cores"),
+        ("sm_89", (128, 128, 3, 3), "Inductor is predicted"),
     ],
 )
 def test_only_depthwise_convolutions_may_go_without_tensor_cores(offload, card, w, outcome):

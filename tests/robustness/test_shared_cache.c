@@ -34,14 +34,16 @@ static bool find_or_write(int key) {
     return is_hit;
 }
 
-static tw_saved_choice choice_of(int process, char call[16]) {
-    snprintf(call, 16, "call %d", process);
+enum { CALL_BYTES = 32 };
+
+static tw_saved_choice choice_of(int process, char call[CALL_BYTES]) {
+    snprintf(call, CALL_BYTES, "call %d", process);
     return (tw_saved_choice){ TW_MEASURED, "a target", "auto", call, "-", "a kernel" };
 }
 
 /* Whatever happens to the folder, what is read is never damaged. Writes may fail. */
 static _Noreturn void work(int process, int rounds) {
-    char call[16];
+    char call[CALL_BYTES];
     const tw_saved_choice choice = choice_of(process, call);
     alarm(120); /* should the test itself die */
     for (int round = 0; round != rounds; round++) {
@@ -106,7 +108,7 @@ static void nothing_that_is_written_at_once_is_lost(void) {
     for (int key = 0; key < KEYS; key++)
         CHECK(find_or_write(key));
     for (int process = 0; process < PROCESSES; process++) {
-        char call[16];
+        char call[CALL_BYTES];
         tw_arena arena = { 0 };
         tw_saved_choice choice = choice_of(process, call);
         CHECK_OK(tw_find_choice(scratch_path("choices.txt"), false, &arena, &choice));
@@ -139,7 +141,7 @@ static void an_entry_that_others_could_change_is_not_run(void) {
 }
 
 static void new_choices_heed_the_umask(void) {
-    char call[16];
+    char call[CALL_BYTES];
     const tw_saved_choice choice = choice_of(0, call);
     const mode_t before = umask(077);
     const tw_status status = tw_save_choice(scratch_path("private.txt"), &choice);

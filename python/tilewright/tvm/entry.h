@@ -148,7 +148,7 @@ static tw_program *find_program(entry *e, const TVMFFIAny *arguments, int inputs
 }
 
 static int run(entry *e, const TVMFFIAny *arguments, int count) {
-    tw_tensor variables[TW_MAX_INPUTS + 1]; /* and then the output */
+    tw_tensor variables[TW_MAX_INPUTS];
     int variable_count = 0;
     if (count < 1 || count > TW_MAX_INPUTS)
         return fail("Tilewright was given the wrong number of tensors");
@@ -158,7 +158,7 @@ static int run(entry *e, const TVMFFIAny *arguments, int count) {
         const DLTensor *tensor = dl_tensor_of(&arguments[i]);
         if (tensor->device.device_type != kDLCPU && tensor->device.device_type != kDLCUDA)
             return fail("Tilewright runs on TVM's cpu and cuda devices, and on no other");
-        if (!(e->constant_mask >> i & 1))
+        if (i < count - 1 && !(e->constant_mask >> i & 1))
             variables[variable_count++] = tensor_of(tensor);
     }
     tw_program *program = find_program(e, arguments, count - 1);
@@ -167,11 +167,10 @@ static int run(entry *e, const TVMFFIAny *arguments, int count) {
     const DLDevice device = dl_tensor_of(&arguments[count - 1])->device;
     const tw_context context = { sizeof context, TVMFFIEnvGetStream(device.device_type, device.device_id),
                                  NULL, 0, parallel_for };
-    const int inputs = variable_count - 1;
-    merge_first_axes(&variables[inputs], e->output_rank);
-    return tw_run(program, variables, inputs, &variables[inputs], 1, &context) == TW_OK
-               ? 0
-               : fail(tw_last_error());
+    tw_tensor output = tensor_of(dl_tensor_of(&arguments[count - 1]));
+    merge_first_axes(&output, e->output_rank);
+    return tw_run(program, variables, variable_count, &output, 1, &context) == TW_OK ? 0
+                                                                                     : fail(tw_last_error());
 }
 
 #ifdef __cplusplus

@@ -157,8 +157,7 @@ void tw_cudnn_propose(const tw_solver *solver, const tw_problem *p, const tw_tar
                                { [TW_CUDNN_CHANNELS_LAST] = channels_last },
                                .workspace_bytes = workspace_bytes(&layer, target, channels_last),
                                .cost = estimate(p, target, channels_last, has_epilogue) };
-    if (!tw_is_measured(target) && p->window.groups == 1 && !has_epilogue &&
-        !makes_copies(p, target, channels_last))
+    if (!tw_is_measured(target) && p->window.groups == 1 && !makes_copies(p, target, channels_last))
         tw_give_benefit_of_doubt(&candidate, target, peak_flops(p, target));
     if (!tw_is_dense_in(tw_filter_layout(&layer), order) || layer.filter->alignment < FULL_ALIGNMENT)
         tw_copy_filter(&candidate, operand_type(p), order, offers);
