@@ -250,3 +250,12 @@ def test_other_solvers_object():
         tw.compile("softmax(x)", solver="elementwise").explain(x, target="sm_90")
     with pytest.raises(ValueError, match="no allowed solver can run reduction"):
         tw.compile("sum(x, 0)", solver="packed,dots,small,split,blas,elementwise")(x)
+
+
+@pytest.mark.parametrize("columns", [64, 200])
+def test_exponentials_beside_a_sum_have_the_bits_of_those_alone(columns):
+    """Strips whose results are all normal take a shorter way."""
+    x = np.linspace(-110, 95, 4000 * columns, dtype=np.float32).reshape(-1, columns)
+    x[::7, 5], x[::11, 40], x[::13, 63] = np.nan, -np.inf, np.inf
+    beside, _ = tw.compile("e = exp(x); e, sum(e, 1)")(x)
+    np.testing.assert_array_equal(beside, tw.compile("exp(x)")(x))

@@ -66,6 +66,12 @@ INLINE void fold_vectors(running_total *r, floats *x, int vectors, int count, bo
     r->total = sums ? r->total + x[0] : greater(r->total, x[0]);
 }
 
+INLINE void exponentiate(floats *x, int vectors, bool normal) {
+    exponentials(x, vectors < 4 ? vectors : 4, normal);
+    if (vectors > 4)
+        exponentials(x + STRIP_VECTORS - 4, 4, normal);
+}
+
 #define ARITHMETIC_LINK(op, meaning)                                                     \
     case op:                                                                             \
         FOR_EACH_VECTOR (vectors) {                                                      \
@@ -75,39 +81,53 @@ INLINE void fold_vectors(running_total *r, floats *x, int vectors, int count, bo
         break;                                                                           \
     case (op) + TW_LINK_BY_ROW:                                                          \
         FOR_EACH_VECTOR (vectors) {                                                      \
-            const floats y = splat(*starts[link]);                                       \
+            const floats y = splat(*start);                                              \
             x[i] = (meaning);                                                            \
         }                                                                                \
         break
 
-/* Either several whole vectors, or one of `count` lanes. */
-INLINE void run_links(const tw_link *links, int link_count, float *const *starts, int64_t column, int vectors,
-                      int count, running_total *r) {
-    floats x[STRIP_VECTORS] = { 0 };
-    for (int link = 0; link < link_count; link++) {
-        float *at = starts[link] + column;
-        switch ((int)links[link].op) {
-            ARITHMETIC_LINK(TW_LINK_LOAD, y);
-            ARITHMETIC_LINK(TW_LINK_ADD, x[i] + y);
-            ARITHMETIC_LINK(TW_LINK_SUB, x[i] - y);
-            ARITHMETIC_LINK(TW_LINK_MUL, x[i] * y);
-            ARITHMETIC_LINK(TW_LINK_DIV, x[i] / y);
-        case TW_LINK_SQUARE:
-            FOR_EACH_VECTOR (vectors)
-                x[i] *= x[i];
-            break;
-        case TW_LINK_EXP:
-            exponentials(x, vectors < 4 ? vectors : 4);
-            if (vectors > 4)
-                exponentials(x + STRIP_VECTORS - 4, 4);
-            break;
-        case TW_LINK_STORE: store_vectors(at, x, vectors, count); break;
-        case TW_LINK_BYPASS: store_past_caches(at, x, vectors, count); break;
-        case TW_LINK_SUM: fold_vectors(r, x, vectors, count, true); return;
-        case TW_LINK_AMAX: fold_vectors(r, x, vectors, count, false); return;
-        default: __builtin_unreachable();
-        }
+/* On either several whole vectors, or one of `count` lanes. */
+INLINE void run_link(int op, float *start, int64_t column, floats *x, int vectors, int count,
+                     running_total *r) {
+    float *at = start + column;
+    switch (op) {
+        ARITHMETIC_LINK(TW_LINK_LOAD, y);
+        ARITHMETIC_LINK(TW_LINK_ADD, x[i] + y);
+        ARITHMETIC_LINK(TW_LINK_SUB, x[i] - y);
+        ARITHMETIC_LINK(TW_LINK_MUL, x[i] * y);
+        ARITHMETIC_LINK(TW_LINK_DIV, x[i] / y);
+    case TW_LINK_SQUARE:
+        FOR_EACH_VECTOR (vectors)
+            x[i] *= x[i];
+        break;
+    case TW_LINK_EXP:
+        if (vectors == STRIP_VECTORS && have_normal_exponentials(x, vectors))
+            exponentiate(x, vectors, true);
+        else
+            exponentiate(x, vectors, false);
+        break;
+    case TW_LINK_STORE: store_vectors(at, x, vectors, count); break;
+    case TW_LINK_BYPASS: store_past_caches(at, x, vectors, count); break;
+    case TW_LINK_SUM: fold_vectors(r, x, vectors, count, true); break;
+    case TW_LINK_AMAX: fold_vectors(r, x, vectors, count, false); break;
+    default: __builtin_unreachable();
     }
+}
+
+INLINE void run_links(const tw_chain *chain, float *const *starts, int64_t column, int vectors, int count,
+                      running_total *r) {
+    floats x[STRIP_VECTORS] = { 0 };
+    const tw_link *links = chain->links;
+    for (int link = 0, end = chain->link_count; link < end; link++)
+        run_link(links[link].op, starts[link], column, x, vectors, count, r);
+}
+
+INLINE void run_known_links(uint64_t key, float *const *starts, int64_t column, running_total *r) {
+    floats x[STRIP_VECTORS] = { 0 };
+    UNROLL
+    for (int link = 0; link < TW_KEYED_LINKS; link++)
+        if (tw_keyed_op(key, link) != TW_NO_LINK)
+            run_link(tw_keyed_op(key, link), starts[link], column, x, STRIP_VECTORS, LANES, r);
 }
 
 INLINE float sum_of_lanes(floats x) {
@@ -119,12 +139,12 @@ INLINE float sum_of_lanes(floats x) {
 }
 
 INLINE float amax_of_lanes(running_total r, float so_far) {
-    int32_t any_nan = isnan(so_far);
-    FOR_EACH_VECTOR (LANES) {
-        so_far = so_far > r.total[i] ? so_far : r.total[i];
-        any_nan |= r.nans[i];
+    UNROLL
+    for (int level = 1; 1 << level <= LANES; level++) {
+        r.total = greater(r.total, (floats)swap_lanes((ints)r.total, LANES >> level));
+        r.nans |= swap_lanes(r.nans, LANES >> level);
     }
-    return any_nan ? NAN : so_far;
+    return r.nans[0] || isnan(so_far) ? NAN : so_far > r.total[0] ? so_far : r.total[0];
 }
 
 typedef struct {
@@ -142,19 +162,25 @@ INLINE void prefetch_for_strip(chain_stream *streams, int count) {
     }
 }
 
-static void run_chain(const tw_chain *chain) {
+/* The columns after the last whole strip. */
+__attribute__((noinline)) static running_total finish_row(const tw_chain *chain, float *const *starts,
+                                                          int64_t column, running_total r) {
+    if (chain->columns - column >= STRIP_COLUMNS / 2) {
+        run_links(chain, starts, column, STRIP_VECTORS / 2, LANES, &r);
+        column += STRIP_COLUMNS / 2;
+    }
+    for (; column < chain->columns; column += LANES)
+        run_links(chain, starts, column, 1, (int)tw_min(LANES, chain->columns - column), &r);
+    return r;
+}
+
+/* With a key, the links are known when this is compiled. */
+INLINE void run_rows(const tw_chain *chain, chain_stream *streams, uint64_t key) {
     const tw_link *links = chain->links;
-    const int link_count = chain->link_count, ahead_count = chain->ahead_count;
-    const int64_t rows = chain->rows, columns = chain->columns,
-                  whole = columns / STRIP_COLUMNS * STRIP_COLUMNS;
-    const int64_t halves = columns - columns % (STRIP_COLUMNS / 2);
-    const tw_link_op last = links[link_count - 1].op;
-    chain_stream streams[TW_AHEAD_STREAMS];
-    for (int i = 0; i < ahead_count; i++)
-        streams[i] =
-            (chain_stream){ chain->ahead[i].start, chain->ahead[i].start,
-                            tw_ceil_div(chain->ahead[i].bytes, rows * tw_ceil_div(columns, STRIP_COLUMNS)) };
-    for (int64_t row = 0; row < rows; row++) {
+    const int link_count = key ? tw_keyed_count(key) : chain->link_count, ahead_count = chain->ahead_count;
+    const int last = key ? tw_keyed_op(key, link_count - 1) : (int)links[link_count - 1].op;
+    const int64_t whole = chain->columns / STRIP_COLUMNS * STRIP_COLUMNS;
+    for (int64_t row = 0; row < chain->rows; row++) {
         float *starts[TW_MAX_LINKS];
         for (int i = 0; i < link_count; i++)
             starts[i] =
@@ -162,17 +188,33 @@ static void run_chain(const tw_chain *chain) {
         running_total r = { splat(last == TW_LINK_AMAX ? -INFINITY : 0) };
         for (int64_t column = 0; column < whole; column += STRIP_COLUMNS) {
             prefetch_for_strip(streams, ahead_count);
-            run_links(links, link_count, starts, column, STRIP_VECTORS, LANES, &r);
+            if (key)
+                run_known_links(key, starts, column, &r);
+            else
+                run_links(chain, starts, column, STRIP_VECTORS, LANES, &r);
         }
-        if (whole < columns)
+        if (whole < chain->columns) {
             prefetch_for_strip(streams, ahead_count);
-        if (halves > whole)
-            run_links(links, link_count, starts, whole, STRIP_VECTORS / 2, LANES, &r);
-        for (int64_t column = halves; column < columns; column += LANES)
-            run_links(links, link_count, starts, column, 1, (int)tw_min(LANES, columns - column), &r);
+            r = finish_row(chain, starts, whole, r);
+        }
         if (last == TW_LINK_SUM)
             *(double *)starts[link_count - 1] += sum_of_lanes(r.total);
         else if (last == TW_LINK_AMAX)
             *starts[link_count - 1] = amax_of_lanes(r, *starts[link_count - 1]);
+    }
+}
+
+#define COMPILED_CASE(...) \
+    case TW_CHAIN_KEY(__VA_ARGS__): run_rows(chain, streams, TW_CHAIN_KEY(__VA_ARGS__)); break;
+
+static void run_chain(const tw_chain *chain) {
+    const int64_t strips = chain->rows * tw_ceil_div(chain->columns, STRIP_COLUMNS);
+    chain_stream streams[TW_AHEAD_STREAMS];
+    for (int i = 0; i < chain->ahead_count; i++)
+        streams[i] = (chain_stream){ chain->ahead[i].start, chain->ahead[i].start,
+                                     tw_ceil_div(chain->ahead[i].bytes, strips) };
+    switch (tw_key_of(chain)) {
+        TW_COMPILED_CHAINS(COMPILED_CASE)
+    default: run_rows(chain, streams, 0);
     }
 }

@@ -34,16 +34,17 @@ INLINE floats round_to_even(floats x) {
 
 #define FOR_EACH_VECTOR(count) UNROLL for (int64_t i = 0; i < (count); i++)
 
-/* e^x = 2^n e^r, with |r| <= ln(2) / 2. Scaling in two halves reaches the subnormals and infinity. This takes
- * up to four vectors through each step together. */
-INLINE void exponentials(floats *x, int count) {
+/* e^x = 2^n e^r, with |r| <= ln(2) / 2. Scaling in two halves reaches the subnormals and infinity. Where the
+ * results are known to be `normal`, adding n to the exponent gives the same bits. This takes up to four
+ * vectors through each step together. */
+INLINE void exponentials(floats *x, int count, bool normal) {
     static const float series[] = {
         1, 1, 0.49999994F, 0.16666521F, 0.041668262F, 0.008368672F, 0.0013820966F
     };
-    const float rounder = ROUNDER + 2 * EXPONENT_BIAS; /* each half of n then has its bias */
+    const float rounder = ROUNDER + (normal ? 0 : 2 * EXPONENT_BIAS); /* each half of n then has its bias */
     floats shifted[4], r[4];
     FOR_EACH_VECTOR (count) {
-        const floats clamped = lesser(splat(89), greater(splat(-104), x[i]));
+        const floats clamped = normal ? x[i] : lesser(splat(89), greater(splat(-104), x[i]));
         shifted[i] = multiply_add(clamped, splat(LOG2_E), splat(rounder));
         const floats whole = shifted[i] - rounder;
         r[i] = multiply_add(whole, splat(-LN2_LOW), multiply_add(whole, splat(-LN2_HIGH), clamped));
@@ -56,12 +57,24 @@ INLINE void exponentials(floats *x, int count) {
     }
     FOR_EACH_VECTOR (count) {
         const words n = (words)shifted[i], half = n >> 1;
-        x[i] = x[i] * (floats)(half << FRACTION_BITS) * (floats)((n - half) << FRACTION_BITS);
+        x[i] = normal ? (floats)((words)x[i] + (n << FRACTION_BITS))
+                      : x[i] * (floats)(half << FRACTION_BITS) * (floats)((n - half) << FRACTION_BITS);
     }
 }
 
+/* As integers, NaNs are the largest magnitudes. */
+INLINE bool have_normal_exponentials(const floats *x, int count) {
+    ints room = { 0 };
+    FOR_EACH_VECTOR (count)
+        room |= (ints)splat(87) - (ints)magnitude(x[i]);
+    UNROLL
+    for (int level = 1; 1 << level <= LANES; level++)
+        room |= swap_lanes(room, LANES >> level);
+    return room[0] >= 0;
+}
+
 INLINE floats exponential(floats x) {
-    exponentials(&x, 1);
+    exponentials(&x, 1, false);
     return x;
 }
 

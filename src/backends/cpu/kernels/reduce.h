@@ -3,8 +3,6 @@
 #include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/kernels/copy.h"
 
-enum { FOLD_VECTORS = 4, FOLD_COLUMNS = FOLD_VECTORS * LANES }; /* enough chains to hide an add's latency */
-
 typedef double lanes_as_doubles __attribute__((vector_size(sizeof(double) * LANES)));
 
 INLINE floats terms_at(const char *x, const char *y, int factors, int64_t column, int count) {
@@ -32,7 +30,7 @@ typedef enum { SUMS, SUMS_OF_PRODUCTS, MAXIMA } column_fold;
 INLINE void fold_strip(tw_pass p, column_fold fold, int64_t column, int vectors, int count) {
     const int factors = fold == SUMS_OF_PRODUCTS ? 2 : 1;
     const uintptr_t below = (uintptr_t)(p.rows * p.in[0].row_stride + column * (int64_t)sizeof(float));
-    floats folded[FOLD_VECTORS] = { 0 };
+    floats folded[STRIP_VECTORS] = { 0 };
     UNROLL
     for (int64_t i = 0; i < vectors; i++)
         folded[i] =
@@ -59,8 +57,12 @@ INLINE void fold_strip(tw_pass p, column_fold fold, int64_t column, int vectors,
 
 INLINE void fold_columns(tw_pass p, column_fold fold) {
     int64_t column = 0;
-    for (; column + FOLD_COLUMNS <= p.columns; column += FOLD_COLUMNS)
-        fold_strip(p, fold, column, FOLD_VECTORS, LANES);
+    for (; column + STRIP_COLUMNS <= p.columns; column += STRIP_COLUMNS)
+        fold_strip(p, fold, column, STRIP_VECTORS, LANES);
+    if (column + STRIP_COLUMNS / 2 <= p.columns) {
+        fold_strip(p, fold, column, STRIP_VECTORS / 2, LANES);
+        column += STRIP_COLUMNS / 2;
+    }
     for (; column < p.columns; column += LANES)
         fold_strip(p, fold, column, 1, (int)tw_min(LANES, p.columns - column));
 }

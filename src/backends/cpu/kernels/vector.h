@@ -62,6 +62,15 @@ INLINE floats load_lanes(const char *from, int size, int count) {
     return (floats)load_narrow(padded, size);
 }
 
+/* Each lane trades places with the one that is `distance` away, which is a power of two. */
+INLINE ints swap_lanes(ints x, int distance) {
+    ints swapped;
+    UNROLL
+    for (int i = 0; i < LANES; i++)
+        swapped[i] = x[i ^ distance];
+    return swapped;
+}
+
 INLINE ints choose_int(ints mask, ints yes, ints no) { return (mask & yes) | (~mask & no); }
 INLINE floats choose(ints mask, floats yes, floats no) {
     return (floats)choose_int(mask, (ints)yes, (ints)no);
