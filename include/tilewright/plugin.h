@@ -158,7 +158,7 @@ typedef struct {
     const tw_tensor_info *tensors;
     const tw_node *nodes;
     uint32_t reduced_axes; /* a bit for each axis that the epilogue reduces; a solver must look at this */
-    bool has_lookups;      /* and at this; neither comes with a product */
+    bool has_lookups;      /* and at this. Only this comes with a product, and only on the CPU */
     tw_math math;
     bool invariant;
 } tw_problem;

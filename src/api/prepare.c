@@ -56,6 +56,7 @@ static tw_status fill_plan(tw_plan *plan, tw_call *c, const tw_arguments *a, tw_
     bool switched;
     TW_TRY(tw_open_device(c->device, &plan->device));
     TW_TRY(plan->device->enter(plan->device, &switched));
+    c->job.kind = plan->device->target.kind;
     c->job.alignment = plan->device->target.alignment;
     const tw_status status = build_plan(plan, &c->job);
     plan->device->leave(plan->device, switched);

@@ -21,6 +21,7 @@ static tw_status bind_for_target(tw_call *c, const tw_program *program, const tw
         *target = device->target;
     }
     *target = tw_limit_target(program, target);
+    c->job.kind = target->kind;
     c->job.alignment = target->alignment;
     return TW_OK;
 }

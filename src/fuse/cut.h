@@ -55,7 +55,8 @@ typedef struct {
 typedef struct {
     const tw_bound *bound;
     const tw_tensor *outputs;
-    int alignment; /* the target's */
+    tw_device_kind kind; /* the target's */
+    int alignment;       /* likewise */
     tw_math math;
     bool invariant;
 } tw_job;

@@ -218,11 +218,17 @@ static tw_status emit_lookup(lowering *l, const tw_term *term, const tw_view *vi
     return add_node(l, lookup, node);
 }
 
+/* Of the kernels with products, only the CPU's for `@` can. */
+static bool can_look_up(const lowering *l) {
+    return l->draft->product_count == 0 ||
+           (l->cutter->job->kind == TW_CPU && !window_of(l) && !offsets_of(l));
+}
+
 static bool is_computed_here(const lowering *l, const tw_term *term) {
     const int anchor = l->cutter->notes[term->id].anchor;
     if (anchor != TW_NONE)
         return anchor == l->draft_index;
-    if (term->op == TW_OP_LOOKUP ? l->draft->product_count > 0 : !tw_is_elementwise(term->op))
+    if (term->op == TW_OP_LOOKUP ? !can_look_up(l) : !tw_is_elementwise(term->op))
         return false;
     const int depth = l->cutter->notes[term->id].depth;
     if (depth >= BAND / 2 && depth / BAND < l->band)

@@ -73,6 +73,25 @@ def test_fusing(device, data, text, launches):
     assert counts["launches"] <= launches
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gelu(x @ w + t[i])",
+        "x @ w * t[j][:, 0, None]",
+        "(x @ w) * (x @ v) + t[:, :1][j]",
+        "(x[0] @ w + t[j]).T",
+    ],
+)
+@pytest.mark.parametrize(("rows", "depth"), [(50, 33), (2, 2100)])
+def test_a_products_epilogue(device, data, text, rows, depth):
+    shapes = {"x": (2, rows, depth), "w": (depth, 150), "v": (depth, 150), "t": (ENTRIES, 150)}
+    inputs = {name: data.integers("f32", *shape) for name, shape in shapes.items()}
+    call = call_of(text, inputs | {"i": indices(data, 2, rows), "j": indices(data, rows)}, device)
+    check_every_kernel_candidate(call)
+    if device.name == "cpu" and rows > 2:
+        assert len(call.kernels(solver="packed")) == 1
+
+
 def test_threads_and_constant_tables(device, data):
     inputs = {"t": data.reals("bf16", 300, 700), "i": indices(data, 150, entries=300)}
     for text in ["t[i]", "rms_norm(t[i], None, 1e-6)", "sum(t[i], 0)"]:
@@ -92,7 +111,9 @@ def test_a_number_as_the_index():
 
 
 @pytest.mark.parametrize("solver", ["own", "reference"])
-@pytest.mark.parametrize("text", ["t[i]", "softmax(t[i])", "t[i] @ t.T"])
+@pytest.mark.parametrize(
+    "text", ["t[i]", "softmax(t[i])", "t[i] @ t.T", "t[0] @ t + t[i]", "f32(i)[:, :, None] @ t[:1] + t[i]"]
+)
 @pytest.mark.parametrize("bad", [10, -11, 2**32, -(2**63)])
 def test_an_index_out_of_range_is_named_and_nothing_is_written(solver, text, bad):
     table, out = np.ones((10, 10), np.float32), np.zeros((3, 40, 10), np.float32)

@@ -14,14 +14,20 @@ INLINE const char *source_of(const tw_pass *p, int64_t row, int64_t column, int6
     return tw_element(p->in[0], row, column) + tw_entry_offset(p->table, index) * size;
 }
 
+void tw_prefetch_entries(const tw_pass *p) {
+    const int64_t size = tw_type_size(p->to), bytes = tw_min(p->columns * size, PREFETCHED_BYTES);
+    for (int64_t row = 0; row < p->rows; row++) {
+        const char *source = source_of(p, row, 0, size);
+        for (int64_t at = 0; at < bytes; at += TW_CACHE_LINE)
+            __builtin_prefetch(source + at);
+        __builtin_prefetch(source + bytes - 1);
+    }
+}
+
 /* Entries lie anywhere, so all of them are asked for before the first is waited for. */
 static void gather_rows(const tw_pass *p, int64_t size) {
     const int64_t bytes = p->columns * size;
-    for (int64_t row = 1; row < p->rows; row++) {
-        const char *source = source_of(p, row, 0, size);
-        for (int64_t at = 0; at < tw_min(bytes, PREFETCHED_BYTES); at += TW_CACHE_LINE)
-            __builtin_prefetch(source + at);
-    }
+    tw_prefetch_entries(p);
     for (int64_t row = 0; row < p->rows; row++)
         memcpy(tw_element(p->out, row, 0), source_of(p, row, 0, size), (size_t)bytes);
 }

@@ -1,5 +1,7 @@
 #include "backends/cpu/interpreter.h"
 
+#include "backends/cpu/gather.h"
+
 static void spread(const tw_interpreter *self, const tw_scalar *scalar) {
     const tw_epilogue *e = self->epilogue;
     const tw_block row = tw_block_at(self, &scalar->spot);
@@ -33,6 +35,16 @@ void tw_interpreter_enter_block(tw_interpreter *self, int64_t row, int64_t colum
         if (self->matrices[t])
             self->origins[t] =
                 self->matrices[t] + row * e->tensors[t].row_stride + column * e->tensors[t].column_stride;
+}
+
+void tw_interpreter_prefetch(const tw_interpreter *self, tw_block_size size) {
+    const tw_epilogue *e = self->epilogue;
+    for (const tw_instruction *step = e->instructions; step < e->instructions + e->instruction_count; step++)
+        if (step->table) {
+            tw_instruction prefetch = *step;
+            prefetch.loop = tw_prefetch_entries;
+            tw_interpret_step(self, &prefetch, size);
+        }
 }
 
 void tw_interpret(const tw_interpreter *self, int first, tw_block_size size) {

@@ -37,3 +37,6 @@ static inline void tw_interpret_step(const tw_interpreter *self, const tw_instru
 
 /* Runs the instructions from `first` on, which compute and store the current block. */
 void tw_interpret(const tw_interpreter *self, int first, tw_block_size size);
+
+/* Asks memory for the entries that this block will look up, so that they arrive during other work. */
+void tw_interpreter_prefetch(const tw_interpreter *self, tw_block_size size);

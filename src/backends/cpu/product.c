@@ -12,6 +12,7 @@
 
 #include "backends/cpu/fold.h"
 #include "backends/cpu/interpreter.h"
+#include "solver/indices.h"
 
 typedef struct {
     tw_kernel kernel;
@@ -57,6 +58,8 @@ static void finish_strip(walker *w, tw_range rows, tw_range group, bool folds, t
             w->finish.operands[i] = tw_block_at(interpreter, &fold->operands[i]);
         strips->finish = &w->finish;
     }
+    if (w->problem->has_lookups)
+        tw_interpreter_prefetch(interpreter, (tw_block_size){ rows.count, group.count });
     multiply_strip(w, rows.count, strips);
     if (folded < w->kernel->epilogue.instruction_count)
         tw_interpret(interpreter, folded, (tw_block_size){ rows.count, group.count });
@@ -171,7 +174,9 @@ tw_team tw_product_team(const tw_problem *p, const tw_blocking *blocking) {
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
-    tw_team_run(&((const product_kernel *)kernel)->team, kernel, buffers, context);
+    const product_kernel *self = (const product_kernel *)kernel;
+    TW_TRY(tw_check_indices(self->epilogue.problem, buffers));
+    tw_team_run(&self->team, kernel, buffers, context);
     return TW_OK;
 }
 
