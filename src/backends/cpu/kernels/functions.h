@@ -41,7 +41,7 @@ INLINE void exponentials(floats *x, int count, bool normal) {
     static const float series[] = {
         1, 1, 0.49999994F, 0.16666521F, 0.041668262F, 0.008368672F, 0.0013820966F
     };
-    const float rounder = ROUNDER + (normal ? 0 : 2 * EXPONENT_BIAS); /* each half of n then has its bias */
+    const float rounder = normal ? ROUNDER : ROUNDER + 2 * EXPONENT_BIAS; /* a bias for each half of n */
     floats shifted[4], r[4];
     FOR_EACH_VECTOR (count) {
         const floats clamped = normal ? x[i] : lesser(splat(89), greater(splat(-104), x[i]));
