@@ -28,7 +28,8 @@
 #define WIDENING_INTEGERS 1.3
 
 enum {
-    MOST_ROWS = 768, /* these three keep a thread's scratch to a few MiB */
+    MOST_ROWS = 768, /* these four keep a thread's scratch to a few MiB, however large the caches */
+    MOST_ROW_BYTES = 4096,
     MOST_COLUMNS = 512,
     STREAMED_COLUMNS = 2048,
     STREAMED_DEPTH = 16, /* about as many streams as the hardware prefetches */
@@ -208,7 +209,7 @@ static int64_t deepest_block(const tw_problem *p, const tw_target *target, const
     const int64_t for_a = target->l1_bytes * 3 / 4 / (rows * form->a_bytes);
     const int64_t for_b = target->l2_bytes / (tw_rows(p) <= FEW_ROWS ? 8 : 2) / (columns * form->b_bytes);
     const bool is_read_once = rows == tw_rows(p) && !packs_b(p, b);
-    return form->terms * (is_read_once ? for_a : tw_min(for_a, for_b));
+    return form->terms * (is_read_once ? for_a : tw_min(tw_min(for_a, for_b), MOST_ROW_BYTES / form->a_bytes));
 }
 
 /* More than one group of columns pays only if they share a packed A, or make B's runs longer. */
