@@ -126,6 +126,16 @@ def test_a_long_sum_is_split_and_its_parts_are_added(tilewright, dtype):
     assert_compiles_well(tilewright, arguments, "split", 128)
 
 
+@pytest.mark.parametrize("solver", ["wgmma", "mma"])
+@pytest.mark.parametrize("rows", [80, 81])
+def test_groups_are_never_fetched_along_their_rows(tilewright, solver, rows):
+    """A group may start at any row, and such a fetch would be misaligned."""
+    call = ["grouped_matmul(x.T, w, o)", f"x=f16:128x{rows}", "w=f16:3x128x72", "o=i32:3"]
+    source = tilewright("emit", *call, "--target=sm_90", f"--solver={solver}")
+    swapped = "#define SWAPPED 1" in source
+    assert {"mma": "A_ALONG_K 1", "wgmma": f"{'AB'[swapped]}_TRANSPOSED 0"}[solver] in source
+
+
 def test_a_nearly_empty_last_wave_is_peeled(tilewright):
     def solvers(rows):
         plan = tilewright.json(

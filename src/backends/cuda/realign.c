@@ -7,8 +7,8 @@ enum { LONG_ROW = 512 }; /* shorter ones are padded only to 16 bytes */
 /* Keeps the operand's own adjacent axis adjacent, unless the order is dictated. */
 static tw_operand_order order_for_copy(const tw_problem *p, const tw_operand *operand, int axis) {
     const int64_t line_stride = tw_abs(p->tensors[operand->tensor].strides[axis]);
-    return line_stride != 0 && line_stride < tw_abs(operand->depth_stride) ? TW_LINES_ADJACENT
-                                                                           : TW_K_ADJACENT;
+    const bool has_nearer_lines = line_stride != 0 && line_stride < tw_abs(operand->depth_stride);
+    return has_nearer_lines && tw_may_run_along(p, axis) ? TW_LINES_ADJACENT : TW_K_ADJACENT;
 }
 
 void tw_copy_operand(tw_candidate *candidate, tw_tensor_info *tensor, tw_operand *operand, int axis,

@@ -24,7 +24,7 @@ tw_operand_order tw_order_of(const tw_problem *p, const tw_operand *operand, int
         return TW_OUT_OF_REACH;
     if ((operand->depth_stride == 1 || p->depth == 1) && is_tma_stride(tensor->strides[axis], tensor->type))
         return TW_K_ADJACENT;
-    if ((tensor->strides[axis] == 1 || p->extents[axis] == 1) &&
+    if ((tensor->strides[axis] == 1 || p->extents[axis] == 1) && tw_may_run_along(p, axis) &&
         is_tma_stride(operand->depth_stride, tensor->type))
         return TW_LINES_ADJACENT;
     return TW_OUT_OF_REACH;

@@ -7,6 +7,11 @@ enum { TW_TMA_LINE_BYTES = 128, TW_MAX_MAPS = 8 }; /* of an operand, in one swiz
 
 typedef enum { TW_K_ADJACENT, TW_LINES_ADJACENT, TW_OUT_OF_REACH } tw_operand_order;
 
+/* A group starts at any row, and a run of adjacent rows must start at a multiple of 16 bytes. */
+static inline bool tw_may_run_along(const tw_problem *problem, int axis) {
+    return !tw_is_grouped(problem) || axis != problem->rank - 2;
+}
+
 /* How TMA sees an operand. `axis` is the rows' for A and the columns' for B. */
 tw_operand_order tw_order_of(const tw_problem *problem, const tw_operand *operand, int axis);
 
