@@ -47,7 +47,7 @@ def race(calls: dict[str, Any], wanted: Any) -> str:
 
 
 def race_direct_call(target: Any) -> None:
-    x, w, b = (RANDOM.standard_normal(shape, "f") for shape in [(128, 768), (3072, 768), 3072])
+    x, w, b = (RANDOM.standard_normal(shape, "f") for shape in [(128, 768), (3072, 768), (3072,)])
     module = module_of(lambda x: relax.op.nn.gelu(relax.op.linear(x, relax.const(w), relax.const(b))), x)
     direct = functools.partial(tilewright.compile("gelu(x @ w.T + b)", constants={"w": w, "b": b}), x)
     offloaded = call_of(tilewright.tvm.Offload()(module), target, x)

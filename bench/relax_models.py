@@ -49,7 +49,7 @@ def make(model: str, batch: int, dtype: str) -> networks.Model:
     network = FirstResult(network).eval().requires_grad_(False)
     for weight in network.parameters():
         if weight.ndim == 1:  # biases start at 0 and scales at 1, which would hide a mistake with either
-            weight += 0.1 * torch.randn_like(weight)
+            weight.add_(0.1 * torch.randn_like(weight))
     return network.to(TYPES[dtype]), converted(inputs, TYPES[dtype])
 
 

@@ -49,7 +49,7 @@ def from_library(path: Path, weights: list[Any], device: str) -> Contender:
 def from_tensorrt(network: torch.nn.Module) -> Contender:
     """It builds an engine for each batch size, on the first call with it."""
     importlib.import_module("torch_tensorrt")
-    options = {"pass_through_build_failures": True}
+    options: dict[str, Any] = {"pass_through_build_failures": True}
     compiled = torch.compile(network, backend="torch_tensorrt", dynamic=False, options=options)
     return lambda inputs: functools.partial(compiled, *inputs)
 
@@ -67,7 +67,7 @@ class Trial:
         calls = [self.contender([x[:batch] for x in self.inputs]) for batch in batches]
         results, first = self._round(calls)
         for batch, result in zip(batches, results, strict=True):
-            got, wanted = torch.from_dlpack(result).float(), self.wanted[:batch]
+            got, wanted = torch.utils.dlpack.from_dlpack(result).float(), self.wanted[:batch]
             if got.shape != wanted.shape:
                 raise ValueError(f"the result's shape is {got.shape}, and PyTorch's is {wanted.shape}")
             error = (got - wanted).norm() / wanted.norm()
