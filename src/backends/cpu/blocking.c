@@ -190,7 +190,7 @@ tw_cost tw_estimate_product(const tw_problem *p, const tw_target *target, const 
         .launch_s = tw_launch_seconds(threads),
         .math_s = math_s,
         .memory_s = bytes / tw_bytes_per_second(target, threads, bytes) + unhidden_s,
-        .epilogue_s = tw_epilogue_cycles(p, tw_isa_of(target), TW_STRIP_SIZE) / target->clock_hz / threads,
+        .epilogue_s = tw_epilogue_cycles(p, tw_isa_of(target), TW_BAND_SIZE) / target->clock_hz / threads,
     };
 }
 
@@ -209,7 +209,8 @@ static int64_t deepest_block(const tw_problem *p, const tw_target *target, const
     const int64_t for_a = target->l1_bytes * 3 / 4 / (rows * form->a_bytes);
     const int64_t for_b = target->l2_bytes / (tw_rows(p) <= FEW_ROWS ? 8 : 2) / (columns * form->b_bytes);
     const bool is_read_once = rows == tw_rows(p) && !packs_b(p, b);
-    return form->terms * (is_read_once ? for_a : tw_min(tw_min(for_a, for_b), MOST_ROW_BYTES / form->a_bytes));
+    return form->terms *
+           (is_read_once ? for_a : tw_min(tw_min(for_a, for_b), MOST_ROW_BYTES / form->a_bytes));
 }
 
 /* More than one group of columns pays only if they share a packed A, or make B's runs longer. */

@@ -21,6 +21,8 @@ static route find_route(const tw_loops *loops, tw_type from, tw_type to) {
     route r = { 0 };
     if (to == TW_I16) {
         add_stage(&r, from == TW_I8 ? loops->i8_to_i16 : loops->u8_to_i16, to);
+    } else if (to == TW_F32 && tw_is_int8(from)) {
+        add_stage(&r, from == TW_I8 ? loops->i8_to_f32 : loops->u8_to_f32, to);
     } else {
         add_stage(&r, loops->widen[from], tw_wide(from));
         add_stage(&r, tw_cast_loop(loops, tw_wide(from), to), tw_wide(to));

@@ -40,15 +40,28 @@ static bool is_plain_store(const tw_instruction *next, tw_spot value, const tw_l
 }
 
 tw_fold tw_find_fold(const tw_epilogue *epilogue, const tw_loops *loops) {
-    const tw_type sum = tw_sum_type(epilogue->problem);
+    tw_type sum = tw_sum_type(epilogue->problem);
     tw_fold fold = { .out = { TW_AT_SUMS } };
     while (epilogue->problem->product_count == 1 &&
            count_reads(epilogue, fold.instruction_count, fold.out) == 1 && fold.out.origin >= TW_AT_SUMS) {
         const tw_instruction *next = &epilogue->instructions[fold.instruction_count];
-        if (!is_plain_store(next, fold.out, loops, sum) && !fold_operation(&fold, next, loops, sum))
+        if (sum == TW_I32 && next->loop == loops->i32_to_f32 && is_same(next->in[0], fold.out)) {
+            fold.converts = true;
+            sum = TW_F32;
+        } else if (!is_plain_store(next, fold.out, loops, sum) && !fold_operation(&fold, next, loops, sum)) {
             break;
+        }
         fold.out = next->out;
         fold.instruction_count++;
     }
     return fold;
+}
+
+void tw_aim_finish(tw_finish *finish, const tw_fold *fold, const tw_interpreter *interpreter) {
+    finish->converts = fold->converts;
+    finish->step_count = fold->step_count;
+    finish->ops = fold->ops;
+    finish->out = tw_block_at(interpreter, &fold->out);
+    for (int i = 0; i < fold->step_count; i++)
+        finish->operands[i] = tw_block_at(interpreter, &fold->operands[i]);
 }

@@ -27,6 +27,7 @@ typedef struct {
     char *to;
     int64_t from_stride, step_stride, panel_stride; /* in bytes */
     int64_t steps, columns;
+    uint32_t flipped; /* these bits of each word of four bytes */
 } tw_spreading;
 
 enum { TW_MOST_FINISHING_STEPS = 6 };
@@ -34,6 +35,7 @@ enum { TW_MOST_FINISHING_STEPS = 6 };
 /* What is done to finished sums while they are still in registers. Each step adds, multiplies, or takes
  * the minimum or maximum, with the sums on the left. Every block is dense rows of the sums' type. */
 typedef struct {
+    bool converts; /* sums of i32 become f32 first. Otherwise they take no steps */
     int step_count;
     const tw_op *ops;
     tw_block operands[TW_MOST_FINISHING_STEPS], out;
@@ -128,7 +130,7 @@ typedef struct {
     tw_loop *copy_32;                            /* elements of 32 bits, with any strides */
     void (*spread[4 + 1])(const tw_spreading *); /* by the elements in a word: 1, 2 or 4 */
     tw_loop *on_f32[TW_ELEMENTWISE_COUNT], *on_i32[TW_ELEMENTWISE_COUNT];
-    tw_loop *f32_to_i32, *f32_to_bool, *i32_to_f32, *i8_to_i16, *u8_to_i16;
+    tw_loop *f32_to_i32, *f32_to_bool, *i32_to_f32, *i8_to_i16, *u8_to_i16, *i8_to_f32, *u8_to_f32;
     tw_loop *split_nibbles[2]; /* each byte into two, by whether they are signed */
     /* Between a narrow type in memory and its wide form. Narrowing rounds and saturates as tw_cast does. */
     tw_loop *widen[TW_TYPE_COUNT], *narrow[TW_TYPE_COUNT];

@@ -116,10 +116,27 @@ tw_loop *tw_cast_loop(const tw_loops *loops, tw_type wide, tw_type to) {
 
 /* Copies */
 
+/* Rows of one to two words, such as a stem's, are a first word and a last one: a call would cost more. */
+INLINE void copy_ends(tw_pass p, size_t bytes, size_t word) {
+    for (int64_t row = 0; row < p.rows; row++) {
+        memmove(tw_element(p.out, row, 0), tw_element(p.in[0], row, 0), word);
+        memmove(tw_element(p.out, row, 0) + bytes - word, tw_element(p.in[0], row, 0) + bytes - word, word);
+    }
+}
+
+static void copy_rows(const tw_pass *p, size_t bytes) {
+    if (bytes >= 8 && bytes < 16)
+        copy_ends(*p, bytes, 8);
+    else if (bytes >= 16 && bytes <= 32)
+        copy_ends(*p, bytes, 16);
+    else
+        for (int64_t row = 0; row < p->rows; row++)
+            memmove(tw_element(p->out, row, 0), tw_element(p->in[0], row, 0), bytes);
+}
+
 INLINE void copy(tw_pass p, int64_t size) {
     if (p.out.column_stride == size && p.in[0].column_stride == size) {
-        for (int64_t row = 0; row < p.rows; row++)
-            memmove(tw_element(p.out, row, 0), tw_element(p.in[0], row, 0), (size_t)(p.columns * size));
+        copy_rows(&p, (size_t)(p.columns * size));
         return;
     }
     FOR_EACH_ELEMENT (p) {

@@ -77,6 +77,7 @@ typedef struct {
     const tw_panels *panels;
     char *data;
     int64_t panel_bytes;
+    uint32_t flipped; /* the bits that spreading is to flip */
 } destination;
 
 /* From this line and step on, as lines by steps. The line begins a panel. */
@@ -112,9 +113,9 @@ static void place(const destination *to, tw_elements from, tw_range lines, int64
     const tw_type word_type = word == 8 ? TW_F64 : word == 4 ? TW_F32 : TW_F16;
     const bool spreads = can_spread(from, form);
     if (spreads)
-        to->loops->spread[per_word](&(tw_spreading){ from.block.data, panel_at(to, lines.first, step).data,
-                                                     from.block.column_stride, tw_step_bytes(to->panels),
-                                                     to->panel_bytes, steps, lines.count * word / 4 });
+        to->loops->spread[per_word](&(tw_spreading){
+            from.block.data, panel_at(to, lines.first, step).data, from.block.column_stride,
+            tw_step_bytes(to->panels), to->panel_bytes, steps, lines.count * word / 4, to->flipped });
     if (spreads && count == steps * per_word)
         return;
     TW_FOR_EACH_PART(panel, lines, to->panels->width) {
@@ -177,6 +178,12 @@ static void pack_steps(const destination *to, const tw_source *source, tw_region
         convert_and_place(to, source, region);
 }
 
+/* Whether spreading alone moves every byte, and so can flip the signs on the way. */
+static bool spreads_every_byte(const tw_source *source, tw_form form, int64_t terms) {
+    return terms_per_element(source, form) == 1 && tw_is_int8(source->stored.type) && !source->window &&
+           can_spread(source->stored, form) && terms % 4 == 0;
+}
+
 static void flip_signs(const destination *to, int64_t lines, int64_t steps) {
     enum { RUN = 256 };
     uint32_t top_bits[RUN];
@@ -203,12 +210,16 @@ static void pack_groups(const destination *to, const tw_blocks *blocks, tw_regio
 
 void tw_pack_panels(const tw_loops *loops, const tw_source *source, tw_region region, const tw_panels *panels,
                     char *data) {
-    const destination to = { loops, panels, data, tw_panel_bytes(panels, region.terms.count) };
+    const bool flips = flips_sign(source->operand, source->stored.type, panels->form);
+    const destination to = { loops, panels, data, tw_panel_bytes(panels, region.terms.count),
+                             flips && spreads_every_byte(source, panels->form, region.terms.count)
+                                 ? 0x80808080
+                                 : 0 };
     const int64_t steps = tw_steps(panels->form, region.terms.count);
     if (region.lines.count % panels->width) /* what is left in spare lanes could be slow to multiply */
         memset(panel_at(&to, region.lines.count, 0).data, 0, (size_t)to.panel_bytes);
     pack_steps(&to, source, region);
-    if (flips_sign(source->operand, source->stored.type, panels->form))
+    if (flips && !to.flipped)
         flip_signs(&to, region.lines.count, steps);
     if (panels->group_terms)
         pack_groups(&to, &source->scale, region, steps);

@@ -3,7 +3,7 @@
  *         for each group of columns:           its part of B stays in L2
  *             for each strip of rows:          its part of A stays in L1
  *                 for each panel: one tile     sums in registers, while the next group's B is prefetched
- *                 after the last block, the epilogue of this strip
+ *                 after the last block, the epilogue of every few strips
  *
  * Sums wait in the thread's scratch between blocks, so an output is written once and never read. */
 #include "backends/cpu/product.h"
@@ -23,7 +23,8 @@ typedef struct {
     const tw_tiles *tiles;
     tw_blocking blocking;
     size_t sums_bytes, feed_bytes; /* of a thread's scratch. Each product has its own sums */
-    int64_t kept_row_bytes;        /* of a group's sums; zero if none wait for another block of the depth */
+    int64_t sums_row_bytes;        /* of a group */
+    bool keeps_sums;               /* they wait for another block of the depth */
     int64_t row_blocks, column_blocks;
     bool runs_down;
 } product_kernel;
@@ -40,61 +41,69 @@ typedef struct {
 
 /* The loops */
 
-static void multiply_strip(const walker *w, int64_t height, const tw_strip *strips) {
-    for (int i = 0; i < w->problem->product_count; i++)
-        w->kernel->tiles->multiply[height](&strips[i]);
-}
-
-static void finish_strip(walker *w, tw_range rows, tw_range group, bool folds, tw_strip *strips) {
-    const tw_fold *fold = &w->kernel->fold;
-    tw_interpreter *interpreter = &w->interpreter;
-    tw_interpreter_enter_block(interpreter, rows.first, group.first);
-    for (int i = 0; i < w->problem->product_count; i++)
-        interpreter->origins[TW_AT_SUMS + i] = strips[i].sums;
-    const int folded = folds ? fold->instruction_count : 0;
-    if (folded) {
-        w->finish.out = tw_block_at(interpreter, &fold->out);
-        for (int i = 0; i < fold->step_count; i++)
-            w->finish.operands[i] = tw_block_at(interpreter, &fold->operands[i]);
-        strips->finish = &w->finish;
-    }
-    if (w->problem->has_lookups)
-        tw_interpreter_prefetch(interpreter, (tw_block_size){ rows.count, group.count });
-    multiply_strip(w, rows.count, strips);
-    if (folded < w->kernel->epilogue.instruction_count)
-        tw_interpret(interpreter, folded, (tw_block_size){ rows.count, group.count });
-}
-
-static void move_down(const walker *w, int64_t height, tw_strip *strip) {
+static void move_down(walker *w, int64_t height, tw_strip *strip) {
     strip->a += height;
-    strip->sums += height * w->kernel->kept_row_bytes;
+    strip->sums += height * w->kernel->sums_row_bytes;
     strip->ahead += (uintptr_t)(strip->ahead_step * strip->steps);
     if (strip->excess)
         strip->excess += height;
+    if (strip->finish)
+        tw_move_finish_down(&w->finish, height);
+}
+
+static void multiply_rows(walker *w, int64_t rows, tw_strip *strips) {
+    for (int64_t height; rows > 0; rows -= height) {
+        height = tw_strip_height(rows, tw_tile_rows(w->kernel->blocking.panels.form));
+        for (int i = 0; i < w->problem->product_count; i++) {
+            w->kernel->tiles->multiply[height](&strips[i]);
+            move_down(w, height, &strips[i]);
+        }
+    }
+}
+
+static void finish_band(walker *w, tw_range rows, tw_range group, bool folds, tw_strip *strips) {
+    const product_kernel *kernel = w->kernel;
+    const tw_block_size size = { rows.count, group.count };
+    const int folded = folds ? kernel->fold.instruction_count : 0;
+    tw_interpreter *interpreter = &w->interpreter;
+    tw_interpreter_enter_block(interpreter, rows.first, group.first);
+    for (int i = 0; i < w->problem->product_count; i++) {
+        if (!kernel->keeps_sums)
+            strips[i].sums = w->sums + (size_t)i * kernel->sums_bytes;
+        interpreter->origins[TW_AT_SUMS + i] = strips[i].sums;
+    }
+    if (folded) {
+        tw_aim_finish(&w->finish, &kernel->fold, interpreter);
+        strips->finish = &w->finish;
+    }
+    if (w->problem->has_lookups)
+        tw_interpreter_prefetch(interpreter, size);
+    multiply_rows(w, rows.count, strips);
+    tw_interpret(interpreter, folded, size);
 }
 
 static void multiply_group(walker *w, tw_range group, const tw_strip *firsts) {
     const product_kernel *kernel = w->kernel;
     const tw_position *at = &w->feed.at;
-    const tw_form form = kernel->blocking.panels.form;
     const int products = w->problem->product_count;
-    const int64_t rows_before = (group.first - at->columns.first) / TW_GROUP_COLUMNS * kernel->blocking.rows;
+    const int64_t group_bytes = kernel->keeps_sums * kernel->blocking.rows * kernel->sums_row_bytes;
+    const int64_t groups_before = (group.first - at->columns.first) / TW_GROUP_COLUMNS;
     tw_strip strips[TW_MAX_PRODUCTS] = { firsts[0], firsts[products - 1] };
     for (int i = 0; i < products; i++) {
-        strips[i].sums = w->sums + (size_t)i * kernel->sums_bytes + rows_before * kernel->kept_row_bytes;
-        strips[i].sums_group_stride = kernel->blocking.rows * kernel->kept_row_bytes;
+        strips[i].sums = w->sums + (size_t)i * kernel->sums_bytes + groups_before * group_bytes;
+        strips[i].sums_group_stride = group_bytes;
         tw_feed_group(&w->feed, i, group, &strips[i]);
     }
-    /* The tile works in whole vectors, so it may touch tensors only if the strip is made of those. */
-    const bool folds = group.count % tw_vector_columns(kernel->isa, form) == 0;
-    for (int64_t row = at->rows.first, height; row < tw_end_of(at->rows); row += height) {
-        height = tw_strip_height(tw_end_of(at->rows) - row, tw_tile_rows(form));
-        if (tw_end_of(at->terms) == w->problem->depth)
-            finish_strip(w, (tw_range){ row, height }, group, folds, strips);
-        else
-            multiply_strip(w, height, strips);
-        for (int i = 0; i < products; i++)
-            move_down(w, height, &strips[i]);
+    if (tw_end_of(at->terms) < w->problem->depth) {
+        multiply_rows(w, at->rows.count, strips);
+        return;
+    }
+    /* The tile works in whole vectors, so it may touch tensors only if the band is made of those. */
+    const bool folds = group.count % tw_vector_columns(kernel->isa, kernel->blocking.panels.form) == 0;
+    const int64_t most = TW_BAND_ROWS, tile = tw_tile_rows(kernel->blocking.panels.form);
+    for (int64_t row = at->rows.first, left, height; (left = tw_end_of(at->rows) - row) > 0; row += height) {
+        height = left <= most ? left : left < most + tile ? most - tile : most; /* leaves no sliver */
+        finish_band(w, (tw_range){ row, height }, group, folds, strips);
     }
 }
 
@@ -142,8 +151,6 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
     w.kernel = self;
     w.problem = p;
     w.sums = scratch;
-    w.finish.step_count = self->fold.step_count;
-    w.finish.ops = self->fold.ops;
     tw_feed_start(&w.feed, p, self->isa, &self->blocking, buffers, feed_scratch);
     tw_interpreter_start(&w.interpreter, &self->epilogue, buffers, feed_scratch + self->feed_bytes);
     for (int64_t task; tw_take_task(share, &task);)
@@ -154,7 +161,7 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
 
 static size_t sums_bytes(const tw_problem *p, const tw_blocking *blocking) {
     const int64_t sums = blocking->depth < p->depth ? blocking->rows * blocking->columns
-                                                    : (int64_t)TW_TILE_ROWS * TW_GROUP_COLUMNS;
+                                                    : (int64_t)TW_BAND_ROWS * TW_GROUP_COLUMNS;
     return (size_t)(sums * tw_sum_size(blocking->panels.form));
 }
 
@@ -170,7 +177,7 @@ int64_t tw_count_tasks(const tw_problem *p, const tw_blocking *blocking) {
 tw_team tw_product_team(const tw_problem *p, const tw_blocking *blocking) {
     return (tw_team){ work, blocking->threads, tw_count_tasks(p, blocking),
                       (size_t)p->product_count * sums_bytes(p, blocking) +
-                          tw_feed_scratch_bytes(p, blocking) + tw_epilogue_scratch_bytes(p, TW_STRIP_SIZE) };
+                          tw_feed_scratch_bytes(p, blocking) + tw_epilogue_scratch_bytes(p, TW_BAND_SIZE) };
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
@@ -199,12 +206,13 @@ tw_status tw_product_bind(const tw_problem *p, const tw_isa *isa, const tw_block
         .blocking = *blocking,
         .sums_bytes = sums_bytes(p, blocking),
         .feed_bytes = tw_feed_scratch_bytes(p, blocking),
-        .kept_row_bytes = blocking->depth < p->depth ? TW_GROUP_COLUMNS * tw_sum_size(form) : 0,
+        .sums_row_bytes = TW_GROUP_COLUMNS * tw_sum_size(form),
+        .keeps_sums = blocking->depth < p->depth,
         .row_blocks = tw_ceil_div(tw_rows(p), blocking->rows),
         .column_blocks = tw_ceil_div(tw_columns(p), blocking->columns),
         .runs_down = tw_tasks_run_down(p, blocking),
     };
-    const tw_status status = tw_epilogue_compile(p, isa->loops, TW_STRIP_SIZE, &self->epilogue);
+    const tw_status status = tw_epilogue_compile(p, isa->loops, TW_BAND_SIZE, &self->epilogue);
     if (status != TW_OK) {
         free_kernel(&self->kernel);
         return status;

@@ -4,8 +4,10 @@
 #include "backends/cpu/feed.h"
 #include "backends/cpu/share.h"
 
-/* The largest block that a product's epilogue is given. */
-#define TW_STRIP_SIZE ((tw_block_size){ TW_TILE_ROWS, TW_GROUP_COLUMNS })
+/* The largest block that a product's epilogue is given: whole strips in every form, and enough of them to
+ * transpose in squares. */
+enum { TW_BAND_ROWS = 24 };
+#define TW_BAND_SIZE ((tw_block_size){ TW_BAND_ROWS, TW_GROUP_COLUMNS })
 
 /* Whether neighbouring tasks have the same columns, and so share a packed B. Otherwise they share their A. */
 bool tw_tasks_run_down(const tw_problem *p, const tw_blocking *blocking);

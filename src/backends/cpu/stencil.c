@@ -220,23 +220,16 @@ static void list_inputs(const walker *w, int64_t line, tw_range run) {
 
 /* The loops */
 
-static void move_down(tw_finish *finish, int64_t rows) {
-    finish->out = tw_block_from(finish->out, rows, 0);
-    for (int i = 0; i < finish->step_count; i++)
-        finish->operands[i] = tw_block_from(finish->operands[i], rows, 0);
-}
-
 /* Gives the number of the epilogue's instructions that the kernel will do. It works in whole vectors, so it
  * may touch tensors only if the box is made of those. */
 static int aim_finish(walker *w) {
     const tw_fold *fold = &w->kernel->fold;
     tw_finish *finish = &w->stencil.finish;
     const int folded = w->box.channels.count % w->kernel->isa->lanes == 0 ? fold->instruction_count : 0;
-    finish->step_count = folded ? fold->step_count : 0;
-    finish->out = folded ? tw_block_at(&w->interpreter, &fold->out)
-                         : (tw_block){ w->scratch, w->kernel->boxes.channels * (int64_t)sizeof(float) };
-    for (int i = 0; i < finish->step_count; i++)
-        finish->operands[i] = tw_block_at(&w->interpreter, &fold->operands[i]);
+    if (folded)
+        tw_aim_finish(finish, fold, &w->interpreter);
+    else
+        *finish = (tw_finish){ .out = { w->scratch, w->kernel->boxes.channels * (int64_t)sizeof(float) } };
     return folded;
 }
 
@@ -249,7 +242,7 @@ static void compute_block(walker *w, tw_range lines, tw_range run) {
     w->stencil.pixels = run.count;
     for (int64_t line = lines.first; line < tw_end_of(lines); line++) {
         if (line > lines.first)
-            move_down(&w->stencil.finish, run.count);
+            tw_move_finish_down(&w->stencil.finish, run.count);
         list_inputs(w, line, run);
         w->kernel->isa->loops->depthwise(&w->stencil);
     }
@@ -298,7 +291,6 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
     w.scratch = scratch;
     w.stencil = stencil_for(w.problem, &self->boxes);
     w.stencil.inputs = (const char **)(w.scratch + self->scratch.addresses);
-    w.stencil.finish.ops = self->fold.ops;
     memset(w.scratch + self->scratch.zeros, 0, (size_t)self->boxes.channels * sizeof(float));
     tw_interpreter_start(&w.interpreter, &self->epilogue, buffers, w.scratch + self->scratch.epilogue);
     w.interpreter.origins[TW_AT_SUMS] = scratch;

@@ -92,11 +92,11 @@ static void copy_32(const tw_pass *pass) {
 }
 
 /* A word for each of `count` columns, with the first row's element lowest. */
-INLINE floats interleave(const char *from, int64_t stride, int terms, int count) {
-    words word = { 0 };
+INLINE floats interleave(const tw_spreading *s, const char *from, int terms, int count) {
+    words word = (terms == 4 ? s->flipped : 0) + (words){ 0 };
     UNROLL
     for (int t = 0; t < terms; t++)
-        word |= (words)load_lanes(from + t * stride, 4 / terms, count) << (32 / terms * t);
+        word ^= (words)load_lanes(from + t * s->from_stride, 4 / terms, count) << (32 / terms * t);
     return (floats)word;
 }
 
@@ -123,13 +123,12 @@ INLINE void spread(tw_spreading s, int terms) {
                               PANEL * size);
                 UNROLL
                 for (int64_t j = 0; j < PANEL; j += LANES)
-                    store(panel + step * s.step_stride + j * 4,
-                          interleave(row + j * size, s.from_stride, terms, LANES));
+                    store(panel + step * s.step_stride + j * 4, interleave(&s, row + j * size, terms, LANES));
             }
         for (int64_t column = whole; column < s.columns; column += LANES)
             for (int64_t step = first; step < end; step++)
                 store(panel + step * s.step_stride + (column - whole) * 4,
-                      interleave(s.from + step * terms * s.from_stride + column * size, s.from_stride, terms,
+                      interleave(&s, s.from + step * terms * s.from_stride + column * size, terms,
                                  (int)tw_min(LANES, s.columns - column)));
     }
 }

@@ -80,7 +80,7 @@ INLINE void convolve_tile(const tw_stencil *s, tile_shape shape, tile_place at, 
     if (taps > 1)
         prefetch_inputs(s, shape, at, stride);
     add_rows(s, shape, at, taps, stride, sums);
-    if (s->gives_integers) {
+    if (s->gives_integers && !s->finish.converts) {
         FOR_EACH_SUM(i, v) { sums[i][v] = (floats) __builtin_convertvector(sums[i][v], ints); }
     }
     for (int step = 0; step < s->finish.step_count; step++)

@@ -124,6 +124,8 @@ DEFINE_LOOP(f32_to_bool, 1, 4, 4, (x != 0) & 1)
 DEFINE_LOOP(i32_to_f32, 1, 4, 4, to_floats(i))
 DEFINE_LOOP(i8_to_i16, 1, 1, 2, ((i ^ 0x80) - 0x80) & 0xFFFF)
 DEFINE_LOOP(u8_to_i16, 1, 1, 2, u)
+DEFINE_LOOP(i8_to_f32, 1, 1, 4, to_floats((i ^ 0x80) - 0x80))
+DEFINE_LOOP(u8_to_f32, 1, 1, 4, to_floats(i))
 DEFINE_LOOP(split_u4, 1, 1, 2, nibbles_as_bytes(u))
 DEFINE_LOOP(split_i4, 1, 1, 2, (nibbles_as_bytes(u ^ 0x88) + 0x7878) ^ 0x8080)
 
@@ -143,6 +145,8 @@ const tw_loops LOOPS = {
     .i32_to_f32 = i32_to_f32,
     .i8_to_i16 = i8_to_i16,
     .u8_to_i16 = u8_to_i16,
+    .i8_to_f32 = i8_to_f32,
+    .u8_to_f32 = u8_to_f32,
     .split_nibbles = { split_u4, split_i4 },
     .widen = { NARROW_TYPES(LIST_WIDENING) },
     .narrow = { NARROW_TYPES(LIST_NARROWING) },

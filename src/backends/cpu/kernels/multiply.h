@@ -86,7 +86,7 @@ INLINE tw_block kept_sums(const tw_strip *s, tw_form form, int64_t first_vector)
 }
 
 INLINE void finish_step(tile_shape shape, tile sums, tw_op op, tw_block with) {
-    const tw_form form = shape.form;
+    const tw_form form = tw_forms[shape.form].sum == TW_F64 ? TW_FORM_F64 : TW_FORM_F32;
     if (op == TW_OP_ADD) {
         FOR_EACH_SUM(i, v) { sums[i][v] = add(form, sums[i][v], load(vector_at(with, i, v))); }
     } else if (op == TW_OP_MUL || tw_forms[form].sum == TW_F64) {
@@ -100,7 +100,10 @@ INLINE void finish_step(tile_shape shape, tile sums, tw_op op, tw_block with) {
 
 INLINE void store_tile(const tw_strip *s, tile_shape shape, int64_t first_vector, tile sums) {
     const tw_finish *finish = s->finish;
-    for (int step = 0; tw_forms[shape.form].sum != TW_I32 && finish && step < finish->step_count; step++)
+    if (tw_forms[shape.form].sum == TW_I32 && finish && finish->converts) {
+        FOR_EACH_SUM(i, v) { sums[i][v] = to_floats((ints)sums[i][v]); }
+    }
+    for (int step = 0; finish && step < finish->step_count; step++)
         finish_step(shape, sums, finish->ops[step], from_vector(finish->operands[step], first_vector));
     const tw_block out =
         finish ? from_vector(finish->out, first_vector) : kept_sums(s, shape.form, first_vector);
