@@ -84,11 +84,7 @@ def test_norms_between_layouts(device, data, text):
 
 
 SHARED = [  # a program, its shape, and knobs that some candidate must have together
-    (
-        "layer_norm(x + r, w, b)",
-        (700, 770),
-        "threads=3 across=0 keep=1 prefetch=1",
-    ),  # past three L2s of 2 MiB
+    ("layer_norm(x + r, w, b)", (700, 770), "threads=3 across=0 keep=1 prefetch=1"),  # past three L2s
     ("h = x + r; softmax(h).T, f16(h), h", (170, 900), "threads=3 across=1 keep=1"),
     ("softmax(x)", (2, 40001), "across=0 splits=3"),
     ("softmax(x, 0)", (2500, 70), "across=1 splits=3"),

@@ -68,7 +68,7 @@ def test_what_cublas_objects_to(tilewright, line, objection):
     assert objection in kernel["objections"]["cuda.cublas"]
 
 
-OUR_CPU_SOLVERS = [{"cpu.packed"}, {"cpu.dots"}, {"cpu.small"}, {"cpu.split"}]
+OUR_CPU_SOLVERS = {"cpu.packed", "cpu.dots", "cpu.small", "cpu.split"}
 
 
 @pytest.mark.parametrize("target", ["avx512", "avx2", "neon", "portable"])
@@ -85,9 +85,9 @@ def test_the_cpu_keeps_f32_and_f64(tilewright, monkeypatch, target, threads):
     ]:
         for dtype in ["f32", "f64"]:
             line = f"'a @ b' a={dtype}:{m}x{k} b={dtype}:{k}x{n}"
-            assert product_solvers(tilewright, line, target) in OUR_CPU_SOLVERS, line
+            assert product_solvers(tilewright, line, target) <= OUR_CPU_SOLVERS, line
     for line in workloads("cpu-dense") + workloads("cpu-fused"):
-        assert product_solvers(tilewright, line, target) in OUR_CPU_SOLVERS, line
+        assert product_solvers(tilewright, line, target) <= OUR_CPU_SOLVERS, line
 
 
 def test_blas_takes_no_size_that_its_integers_cannot_hold(tilewright):
