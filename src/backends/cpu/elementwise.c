@@ -9,9 +9,11 @@
 #include "solver/indices.h"
 
 enum {
-    BLOCK_ELEMENTS = 512,     /* a few such values fit in L1 together */
-    TRANSPOSED_COLUMNS = 32,  /* leaves 16 rows, which use the whole of each line that they gather from */
-    GATHERED_ELEMENTS = 4096, /* whole entries, and several, whose waits for memory overlap */
+    BLOCK_ELEMENTS = 512,       /* a few such values fit in L1 together */
+    TRANSPOSED_ELEMENTS = 8192, /* memory gives runs of several lines far faster than single ones */
+    TRANSPOSED_COLUMNS = 64,
+    MOST_HELD_ELEMENTS = 1 << 19, /* in a block of every node, which keeps scratch to a few MiB */
+    GATHERED_ELEMENTS = 4096,     /* whole entries, and several, whose waits for memory overlap */
     TASKS_PER_THREAD = 16
 };
 
@@ -71,12 +73,20 @@ static tw_team team_for(const tw_problem *p, tw_block_size size, int threads) {
     return (tw_team){ work, threads, tasks, tw_epilogue_scratch_bytes(p, size) };
 }
 
-static tw_block_size choose_block(const tw_problem *p) {
-    const int64_t elements = p->has_lookups ? GATHERED_ELEMENTS : BLOCK_ELEMENTS;
-    int64_t columns = tw_min(tw_columns(p), elements);
+static bool transposes(const tw_problem *p) {
     for (int t = 0; t < p->tensor_count; t++)
         if (tw_row_stride(p, t) != 0 && tw_abs(tw_row_stride(p, t)) < tw_abs(tw_column_stride(p, t)))
-            columns = tw_min(columns, TRANSPOSED_COLUMNS);
+            return true;
+    return false;
+}
+
+static tw_block_size choose_block(const tw_problem *p) {
+    int64_t elements = p->has_lookups ? GATHERED_ELEMENTS : BLOCK_ELEMENTS, widest = elements;
+    if (transposes(p)) {
+        elements = tw_min(TRANSPOSED_ELEMENTS, MOST_HELD_ELEMENTS / p->node_count);
+        widest = tw_max(TRANSPOSED_COLUMNS, elements / tw_rows(p));
+    }
+    const int64_t columns = tw_min(tw_columns(p), widest);
     return (tw_block_size){ tw_min(tw_rows(p), elements / columns), columns };
 }
 
