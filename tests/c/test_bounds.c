@@ -146,6 +146,7 @@ static void convolutions(void) {
         for (int i = 0; i < TW_COUNT(channels); i++) {
             check_convolution(channels[i], channels[i], channels[i], variant);
             check_convolution(channels[i], channels[TW_COUNT(channels) - 1 - i], 1, variant);
+            check_convolution(10 << i % 4, 10 << i % 4, 5, variant); /* groups of 2 to 16 */
         }
 }
 

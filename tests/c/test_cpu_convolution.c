@@ -50,9 +50,12 @@ static void blocks_that_end_inside_a_run(void) {
 }
 
 static void several_groups(void) {
-    static const layer layers[] = { { 2, 5, 6, 32, 18, 3, 1, 1, 1, 2 },
-                                    { 1, 6, 11, 37, 37, 3, 1, 1, 1, 37 },
-                                    { 2, 7, 9, 32, 64, 5, 2, 2, 1, 32 } };
+    static const layer layers[] = {
+        { 2, 5, 6, 32, 18, 3, 1, 1, 1, 2 },   { 1, 6, 11, 37, 37, 3, 1, 1, 1, 37 },
+        { 2, 7, 9, 32, 64, 5, 2, 2, 1, 32 },  { 1, 3, 5, 38, 38, 3, 1, 1, 1, 19 },
+        { 1, 5, 13, 44, 44, 3, 2, 1, 1, 11 }, { 1, 3, 6, 40, 40, 3, 1, 2, 2, 5 },
+        { 1, 2, 7, 48, 48, 3, 1, 1, 1, 3 }
+    };
     check_layers(layers, TW_COUNT(layers));
 }
 

@@ -65,6 +65,7 @@ def random_geometry(choices):
             (1, choice([16, 32, 64]), choice([16, 32, 48, 64])),
             (1, 3, choices.randint(1, 70)),
             (choices.randint(2, 70), 1, choice([1, 1, 1, 2])),
+            (choices.randint(2, 11), *[choice([2, 4, 8, 16])] * 2),
             (choices.randint(2, 4), choices.randint(2, 18), choices.randint(1, 18)),
         ]
     )
@@ -151,6 +152,7 @@ LAYERS = {
     "1x1": Geometry((2, 70, 6, 7), (40, 70, 1, 1)),
     "strided_1x1": Geometry((2, 32, 7, 9), (40, 32, 1, 1), stride=2),
     "depthwise": Geometry((2, 70, 9, 17), (70, 1, 3, 3), padding=1),
+    "small_groups": Geometry((2, 44, 6, 9), (44, 4, 3, 3), padding=1),
     "grouped": Geometry((2, 24, 6, 7), (60, 8, 3, 3), padding="same", dilation=2),
 }
 EPILOGUES = [
@@ -189,7 +191,7 @@ def test_random_floats(device, data, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f32", "f64", "i8"])
-@pytest.mark.parametrize(("channels", "groups"), [(1, 1), (4, 4), (4, 1)])
+@pytest.mark.parametrize(("channels", "groups"), [(1, 1), (4, 4), (4, 1), (12, 3)])
 def test_zero_strides(device, data, channels, groups, dtype):
     geometry = Geometry((2, channels, 4, 9), (12, channels // groups, 2, 3), padding=1)
     for name, axis, layout in itertools.product("xw", range(4), [DENSE, CHANNELS_LAST]):
@@ -211,6 +213,16 @@ def test_a_fused_relu_or_clamp_keeps_nan(device, data, taps, groups):
         call = Call(device, text.format(geometry.text()), laid_out, out_layout=layout)
         assert np.isnan(call.expected[0].low[0, :, -1, -1]).all()
         check_solvers(call)
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+def test_small_groups_share_a_vector_but_no_values(data, channels):
+    geometry = Geometry((1, 9 * channels, 5, 7), (9 * channels, channels, 3, 3), padding=1)
+    inputs = {"x": data.integers("f32", *geometry.x), "w": data.integers("f32", *geometry.w)}
+    inputs["x"].values[0, channels] = np.nan
+    call = Call(Cpu(), geometry.text(), {name: x.laid_out(CHANNELS_LAST) for name, x in inputs.items()})
+    assert np.isnan(call.expected[0].low).mean() == 1 / 9
+    assert "cpu.depthwise" in check_each_candidate(call)
 
 
 @pytest.mark.parametrize("name", ["3x3", "1x1"])
@@ -254,9 +266,9 @@ def test_the_problem(data, name, layout, formula, sizes):
         ("a", "unpack_u4(q)[..., 1::2]", False),
     ],
 )
-@pytest.mark.parametrize("taps", [1, 3])
-def test_quantised_operands(device, data, x, w, in_place, taps):
-    geometry = Geometry((2, 12, 5, 6), (20, 6, taps, taps), padding=taps // 2)
+@pytest.mark.parametrize(("taps", "channels", "groups"), [(1, 6, 2), (3, 6, 2), (3, 4, 5)])
+def test_quantised_operands(device, data, x, w, in_place, taps, channels, groups):
+    geometry = Geometry((2, groups * channels, 5, 6), (20, channels, taps, taps), padding=taps // 2)
     shapes = {
         "x": ("f32", *geometry.x),
         "a": ("u8", *geometry.x),

@@ -1,5 +1,6 @@
-/* cpu.depthwise: convolutions with one input channel in each group. As products they would fill one lane of a
- * vector, so here the lanes lie across the groups. This file offers candidates, and stencil.c runs them. */
+/* cpu.depthwise: convolutions with one input channel in each group, or a few. As products they would fill
+ * little of a vector, so here the lanes lie across the groups. This file offers candidates, and stencil.c
+ * runs them. */
 #include "backends/cpu/depthwise.h"
 
 #include <math.h>
@@ -11,14 +12,16 @@
 
 /* In cycles. */
 #define PER_BOX 300.0
-#define PER_LIST 25.0 /* of a line's inputs, for one row of the filter */
-#define PER_TAP 0.7   /* of a vector: loads keep it from the half cycle of a multiply-add */
+#define PER_LIST 25.0     /* of a line's inputs, for one row of the filter */
+#define PER_TAP 0.7       /* of a vector: loads keep it from the half cycle of a multiply-add */
+#define PER_MIXED_TAP 1.0 /* with its shuffle */
 #define PER_STAGED 0.3
 
 enum { THREADS, BLOCK_C, BLOCK_H, BLOCK_W, BLOCK_M };
 
 enum {
     CHANNEL_UNIT = TW_CACHE_LINE / sizeof(float), /* whole vectors on every ISA */
+    MIXED_UNIT = 2 * CHANNEL_UNIT,                /* whole tiles */
     PIXEL_UNIT = 8,                               /* whole tiles, and whole squares to transpose */
     MOST_CHANNELS = 256,
     TRANSPOSED_CHANNELS = 32, /* each is a stream of memory */
@@ -44,12 +47,19 @@ static int64_t outputs_in_box(const tw_problem *p, const tw_target *target, cons
     return boxes->threads == 1 ? fitting : tw_min(fitting, all / boxes->threads / TASKS_PER_THREAD);
 }
 
+/* A filter for groups is several times as large, and its part for a box should stay in L1. */
+static int64_t channels_in_box(const tw_problem *p, const tw_target *target) {
+    const int64_t most = is_transposed(p) ? TRANSPOSED_CHANNELS : MOST_CHANNELS;
+    if (p->window.channels == 1)
+        return tw_even_part(tw_columns(p), most, CHANNEL_UNIT);
+    const int64_t fitting = target->l1_bytes / 2 / (int64_t)sizeof(float) / p->depth;
+    return tw_even_part(tw_columns(p), tw_min(most, fitting / MIXED_UNIT * MIXED_UNIT), MIXED_UNIT);
+}
+
 static tw_boxes choose_boxes(const tw_problem *p, const tw_target *target, int threads) {
     const int64_t height = p->window.axes[TW_HEIGHT_AXIS].output,
                   width = p->window.axes[TW_WIDTH_AXIS].output;
-    tw_boxes boxes = { threads,
-                       tw_even_part(tw_columns(p), is_transposed(p) ? TRANSPOSED_CHANNELS : MOST_CHANNELS,
-                                    CHANNEL_UNIT) };
+    tw_boxes boxes = { threads, channels_in_box(p, target) };
     const int64_t outputs = outputs_in_box(p, target, &boxes), in_block = BLOCK_ELEMENTS / boxes.channels;
     boxes.width = tw_min(width, tw_even_part(width, height > 1 ? WIDEST_BAND : outputs, PIXEL_UNIT));
     boxes.lines = tw_even_part(height, outputs / boxes.width, 1);
@@ -66,10 +76,11 @@ static double box_cycles(const tw_problem *p, const tw_isa *isa, const tw_boxes 
     const int64_t channels = tw_min(boxes->channels, tw_columns(p));
     const double vectors = (double)(boxes->lines * boxes->width * tw_ceil_div(channels, isa->lanes));
     const int64_t lists = boxes->lines * tw_ceil_div(boxes->width, boxes->pixels) * p->depth /
-                          p->window.axes[TW_WIDTH_AXIS].taps;
+                          p->window.channels / p->window.axes[TW_WIDTH_AXIS].taps;
     const double staged = tw_is_staged(p) ? (double)(tw_pixels_read(p, boxes) * channels) : 0;
     return PER_BOX + PER_LIST * (double)lists + PER_STAGED * staged +
-           PER_TAP * isa->cycles_per_pair * vectors * (double)p->depth;
+           (p->window.channels > 1 ? PER_MIXED_TAP : PER_TAP) * isa->cycles_per_pair * vectors *
+               (double)p->depth;
 }
 
 static tw_candidate with_threads(const tw_problem *p, const tw_target *target, int threads,
@@ -97,9 +108,25 @@ static tw_candidate with_threads(const tw_problem *p, const tw_target *target, i
     return candidate;
 }
 
+/* Whether a vector holds whole groups, both of the input and of every tensor of the epilogue. */
+static bool can_mix_groups(const tw_problem *p, const tw_isa *isa) {
+    const tw_product *product = &p->products[0];
+    const int64_t channels = p->window.channels;
+    bool can = tw_columns(p) == channels && isa->lanes % channels == 0;
+    for (int t = 0; t < p->tensor_count; t++) {
+        const int64_t stride = t == product->a.tensor ? product->a.depth_stride : tw_column_stride(p, t);
+        can &= p->tensors[t].strides[p->rank - 3] == channels * stride;
+    }
+    return can;
+}
+
 static bool applies(const tw_problem *p, const tw_isa *isa, tw_offers *offers) {
-    if (p->product_count == 0 || !tw_is_windowed(p) || p->window.channels > 1 || p->window.groups == 1)
-        return tw_object(offers, "takes only convolutions with several groups, of one input channel each");
+    if (p->product_count == 0 || !tw_is_windowed(p) || p->window.groups == 1)
+        return tw_object(offers, "takes only convolutions with several groups");
+    if (p->window.channels > 1 && !can_mix_groups(p, isa))
+        return tw_object(offers,
+                         "takes groups of one input channel, or of as many as outputs if that divides %d",
+                         isa->lanes);
     const tw_type type = tw_operand_type(p, &p->products[0].a);
     if (tw_sum_type(p) != TW_F32 && !tw_is_int8(type))
         return tw_object(offers, "takes floats up to f32 and 8-bit integers, and this convolution is of %s",

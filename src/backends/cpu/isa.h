@@ -104,12 +104,14 @@ typedef void tw_small_strip(const tw_small *, const char *a, const char *b, cons
  *     sum = 0;  for each r < rows and t < taps, in order,
  *         sum += inputs[r][i * stride + t][c] * filter[r][t][c]
  *
- * Only whole vectors are finished and stored, so `finish` must have room for those. */
+ * In a `group` of several channels, each tap has that many rows of the filter, one for each of the group's
+ * inputs in turn. Only whole vectors are finished and stored, so `finish` must have room for those. */
 typedef struct {
     const char **inputs; /* `span` addresses for each row of the filter */
     const char *filter;
     int64_t rows, span, taps, stride;
-    int64_t tap_stride; /* of the filter, in bytes */
+    int64_t group;      /* a power of two, up to a vector */
+    int64_t tap_stride; /* of the filter's rows, in bytes */
     int64_t pixels, channels;
     int64_t first_new_row, ahead; /* from this row on, what is so many bytes past an input is prefetched */
     bool gives_integers;          /* the sums are converted to i32 */

@@ -74,17 +74,33 @@ static void keep_sums_as_floats(tw_stencil_view *view) {
     view->problem.products[0].a.type = TW_F32;
 }
 
-void tw_view_as_stencil(const tw_problem *p, tw_stencil_view *view) {
+static void swap_groups_and_columns(const tw_problem *p, tw_stencil_view *view) {
     const int groups = p->rank - 3, columns = p->rank - 1;
-    view->problem = *p;
-    view->problem.tensors = memcpy(view->tensors, p->tensors, (size_t)p->tensor_count * sizeof *p->tensors);
-    view->problem.nodes = memcpy(view->nodes, p->nodes, (size_t)p->node_count * sizeof *p->nodes);
     view->problem.extents[groups] = p->extents[columns];
     view->problem.extents[columns] = p->extents[groups];
     for (int t = 0; t < p->tensor_count; t++) {
         view->tensors[t].strides[groups] = p->tensors[t].strides[columns];
         view->tensors[t].strides[columns] = p->tensors[t].strides[groups];
     }
+}
+
+static void join_groups_and_columns(const tw_problem *p, tw_stencil_view *view) {
+    const int groups = p->rank - 3, columns = p->rank - 1;
+    view->problem.extents[groups] = 1;
+    view->problem.extents[columns] *= p->extents[groups];
+    for (int t = 0; t < p->tensor_count; t++)
+        view->tensors[t].strides[groups] = 0;
+    view->tensors[p->products[0].a.tensor].strides[columns] = p->products[0].a.depth_stride;
+}
+
+void tw_view_as_stencil(const tw_problem *p, tw_stencil_view *view) {
+    view->problem = *p;
+    view->problem.tensors = memcpy(view->tensors, p->tensors, (size_t)p->tensor_count * sizeof *p->tensors);
+    view->problem.nodes = memcpy(view->nodes, p->nodes, (size_t)p->node_count * sizeof *p->nodes);
+    if (p->window.channels == 1)
+        swap_groups_and_columns(p, view);
+    else
+        join_groups_and_columns(p, view);
     if (tw_sum_type(p) == TW_I32)
         keep_sums_as_floats(view);
 }
@@ -168,10 +184,11 @@ static tw_stencil stencil_for(const tw_problem *p, const tw_boxes *boxes) {
     const tw_window_axis *along = &p->window.axes[WIDTH];
     const int64_t taps = taps_overlap(along) ? along->taps : 1,
                   stride = taps_overlap(along) ? along->stride : 1;
-    return (tw_stencil){ .rows = p->depth / taps,
+    return (tw_stencil){ .rows = p->depth / p->window.channels / taps,
                          .span = (tw_min(boxes->pixels, boxes->width) - 1) * stride + taps,
                          .taps = taps,
                          .stride = stride,
+                         .group = p->window.channels,
                          .tap_stride = tw_tap_stride(p) * (int64_t)sizeof(float),
                          .gives_integers = tw_sum_type(p) == TW_I32 };
 }

@@ -1,5 +1,5 @@
 /* The loop nest of cpu.depthwise. It sees a problem with its groups as the columns, and with a group's output
- * channels as the last batch axis. */
+ * channels as the last batch axis. Where groups have several channels, those are all columns instead. */
 #pragma once
 #include "backends/cpu/epilogue.h"
 #include "backends/cpu/share.h"

@@ -3,7 +3,7 @@
 
 #include "backends/cpu/pack.h"
 
-enum { MULTIPLE, FIRST_TAPS, LAST_TAPS = FIRST_TAPS + TW_WINDOW_AXES - 1, GROUPS, RANK };
+enum { MULTIPLE, CHANNEL, FIRST_TAPS, LAST_TAPS = FIRST_TAPS + TW_WINDOW_AXES - 1, GROUPS, RANK };
 enum { MOST_TENSORS = 4, MOST_NODES = 9 };
 
 typedef struct {
@@ -15,7 +15,7 @@ typedef struct {
 
 int64_t tw_tap_stride(const tw_problem *p) {
     const int64_t size = sizeof(float);
-    return tw_odd_lines(p->window.groups * size) / size;
+    return tw_odd_lines(p->window.groups * p->window.channels * size) / size;
 }
 
 static int add_node(builder *b, tw_node node) {
@@ -45,6 +45,10 @@ static int add_operation(builder *b, tw_op op, int value, const tw_blockwise *wi
 /* If the last two axes run on evenly, they are one: its rows are then enough for a fast transpose. */
 static void add_tap_axes(builder *b, tw_tensor_info *stored, tw_tensor_info *laid_out) {
     int64_t *extents = b->problem.extents, stride = tw_tap_stride(b->convolution);
+    extents[CHANNEL] = b->convolution->window.channels;
+    stored->strides[CHANNEL] = extents[CHANNEL] > 1 ? b->convolution->products[0].b.depth_stride : 0;
+    laid_out->strides[CHANNEL] = extents[CHANNEL] > 1 ? stride : 0;
+    stride *= extents[CHANNEL];
     for (int axis = LAST_TAPS; axis >= FIRST_TAPS; axis--) {
         const tw_window_axis *at = &b->convolution->window.axes[axis - FIRST_TAPS];
         extents[axis] = at->taps;
@@ -83,12 +87,13 @@ tw_candidate tw_lay_out_taps(const tw_problem *p, tw_offers *offers) {
     if (!edited)
         return candidate;
     const int filter = p->products[0].b.tensor;
-    const int64_t one_filter = p->depth * tw_tap_stride(p),
-                  multiple_stride = tw_columns(p) > 1 ? one_filter : 0;
-    const int buffer = tw_offers_buffer(offers, (size_t)(tw_columns(p) * one_filter) * sizeof(float));
+    const int64_t channels = p->window.channels, one_filter = p->depth * tw_tap_stride(p);
+    const int64_t multiple_stride = channels > 1 ? 1 : tw_columns(p) > 1 ? one_filter : 0;
+    const int buffer =
+        tw_offers_buffer(offers, (size_t)(tw_columns(p) / channels * one_filter) * sizeof(float));
     tw_tensor_info laid_out = { TW_VARIABLE, TW_F32, buffer, tensors[filter].alignment };
     tensors[filter] = laid_out;
-    tensors[filter].strides[p->rank - 3] = laid_out.strides[GROUPS] = 1;
+    tensors[filter].strides[p->rank - 3] = laid_out.strides[GROUPS] = channels;
     tensors[filter].strides[p->rank - 1] = laid_out.strides[MULTIPLE] = multiple_stride;
     edited->products[0].b = (tw_operand){ filter };
     candidate.children[candidate.child_count++] = make_child(p, laid_out, offers);

@@ -1,4 +1,4 @@
-/* A depthwise filter as its kernel reads it: f32, with a dense row of channels for each tap. */
+/* A depthwise filter as its kernel reads it: f32, with a dense row of channels for each term. */
 #pragma once
 #include "solver/solver.h"
 
