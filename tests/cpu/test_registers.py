@@ -22,7 +22,8 @@ TILES = {
 
 
 def loops_of(listing, function):
-    body = re.search(rf"<{function}>:\n(.*?)\n\n", listing + "\n\n", re.DOTALL)[1]
+    """GCC may move its body into a part with a longer name."""
+    body = "\n".join(re.findall(rf"<{function}(?:\.\S+)?>:\n(.*?)\n\n", listing + "\n\n", re.DOTALL))
     code = [(int(address, 16), text) for address, text in re.findall(r"^\s*(\w+):\t(.*)", body, re.MULTILINE)]
     for end, text in code:
         if (jump := re.match(r"j\w+\s+(\w+) <", text)) and int(jump[1], 16) < end:
