@@ -81,7 +81,8 @@ static tw_operand_order natural_order(const draft *d, const tw_operand *operand,
     const tw_operand_order order = order_of(d->problem, d->method, operand, axis);
     if (order != TW_OUT_OF_REACH)
         return order;
-    const bool has_adjacent_lines = d->tensors[operand->tensor].strides[axis] == 1 && tw_may_run_along(d->problem, axis);
+    const bool has_adjacent_lines =
+        d->tensors[operand->tensor].strides[axis] == 1 && tw_may_run_along(d->problem, axis);
     return has_adjacent_lines && !tw_mma_has_nibbles(d->problem) ? TW_LINES_ADJACENT : TW_K_ADJACENT;
 }
 
