@@ -148,7 +148,8 @@ def test_narrow_types_are_left_to_a_cpu_with_amx(monkeypatch):
     assert "AMX" in narrow.reason and wide.taken
 
 
-def test_a_new_process_needs_no_import_and_finds_inductors_cache():
+def test_a_new_process_needs_no_import_and_finds_inductors_cache(monkeypatch):
+    monkeypatch.undo()  # the key says whether the CPU has AMX, and the new process sees the truth
     script = """
 import sys, torch
 x, w = torch.randn(256, 512), torch.randn(512, 512)
