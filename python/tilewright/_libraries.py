@@ -195,6 +195,7 @@ class Jax(Library):
 
         super().__init__(is_immutable=True)
         self.jax = jax
+        self.streams: dict[int, int] = {}
 
     def maker_for(self, element: str, gpu: int | None, sizes: Sizes) -> Maker:
         device = self._device(gpu)
@@ -214,7 +215,10 @@ class Jax(Library):
         return super().export(name, tensor)
 
     def stream(self, gpu: int) -> int:
-        return int(self._device(gpu).get_stream_for_external_ready_events())
+        """JAX hands out several streams in turn, and `finish` must wait for the one that was used."""
+        return self.streams.get(gpu) or self.streams.setdefault(
+            gpu, int(self._device(gpu).get_stream_for_external_ready_events())
+        )
 
     def finish(self, gpu: int) -> None:
         if status := ctypes.CDLL("libcuda.so.1").cuStreamSynchronize(ctypes.c_void_p(self.stream(gpu))):
