@@ -27,6 +27,8 @@ FORMS = {  # a program, its type and shape, and knobs that some candidate must h
     "turned odd rows": ("y = softmax(x); y.T, i8(y * 99).T, y", "f32", (37, 300), "tiled=1 team=32"),
     "turned long rows": ("rms_norm(x, w, 1e-6).T", "f32", (12, 9000), "tiled=1 parts=18"),
     "turned columns": ("softmax(x, 0).T", "f16", (600, 40), "across=1 tiled=1"),
+    "a cluster's row": ("h = x + r; softmax(h), amax(h, 1)", "f32", (3, 60004), "cluster=8"),
+    "many clusters": ("layer_norm(x, w, b)", "bf16", (70, 33000), "cluster=4"),
     "turned batches": ("softmax(x).mT", "f32", (3, 20, 72), "across=0 tiled=1"),
 }
 

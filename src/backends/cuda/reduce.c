@@ -88,6 +88,7 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_define_integer(source, "TEAM", l.team);
     tw_define_integer(source, "HELD", l.held);
     tw_define_integer(source, "TURNS", l.turns);
+    tw_define_integer(source, "CLUSTER", l.cluster);
     tw_define_integer(source, "IS_RESIDENT", l.is_resident);
     tw_define_integer(source, "IS_SPLIT", l.parts > 1);
     tw_define_integer(source, "IS_TILED", l.tiled);
@@ -134,9 +135,10 @@ static tw_status bind_pass(const tw_reduce_layout *l, int pass, const tw_binary 
                                           .pass = pass,
                                           .wave = (int)tw_reduce_wave(l, &device->target) };
     const bool only_gathers = pass == tw_stage_count(p) && !tw_stores_elements(p);
-    const tw_launcher launcher = { .blocks = (unsigned)(l->bands * (only_gathers ? 1 : l->parts)),
+    const tw_launcher launcher = { .blocks = (unsigned)(only_gathers ? l->bands : l->blocks),
                                    .threads = (unsigned)l->threads,
-                                   .shared_bytes = (unsigned)l->tile_bytes };
+                                   .shared_bytes = (unsigned)l->tile_bytes,
+                                   .cluster = (unsigned)l->cluster };
     return tw_bind_strided(p, (tw_strided_launch){ "tw_reduce", launcher, &shape, sizeof shape }, binary,
                            device, kernel);
 }
@@ -173,7 +175,8 @@ const tw_solver tw_cuda_reduce_solver = {
                     [TW_REDUCE_PARTS] = "parts",
                     [TW_REDUCE_TILED] = "tiled",
                     [TW_REDUCE_TURNS] = "turns",
-                    [TW_REDUCE_AHEAD] = "ahead" },
+                    [TW_REDUCE_AHEAD] = "ahead",
+                    [TW_REDUCE_CLUSTER] = "cluster" },
     .propose = tw_propose_reduce,
     .render = render,
     .compile = tw_cuda_compile,

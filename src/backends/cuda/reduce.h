@@ -11,24 +11,29 @@ enum {
     TW_REDUCE_PARTS,
     TW_REDUCE_TILED,
     TW_REDUCE_TURNS,
-    TW_REDUCE_AHEAD
+    TW_REDUCE_AHEAD,
+    TW_REDUCE_CLUSTER
 };
 
 /* A problem's knobs, and what follows from them. */
 typedef struct {
     const tw_problem *problem;
-    int across, width, threads, team, held, parts, tiled, turns, ahead;
+    int across, width, threads, team, held, parts, tiled, turns, ahead, cluster;
     int teams, band, span;      /* a block's teams and rows, and the positions in one round */
     int64_t rows, line, length; /* all rows; a line's and a row's positions, padded to whole strips */
-    int64_t bands, rounds, part_rounds;
+    int64_t bands, blocks, rounds, part_rounds;
     bool is_resident;              /* a row is read once, into registers */
     int sharing_bytes, tile_bytes; /* shared memory: for the warps' totals, and for results that are turned */
+    int cluster_bytes;             /* and for the blocks' totals */
     int64_t partial_bytes;         /* of workspace, for each reduction */
 } tw_reduce_layout;
 
 /* reduce_layout.c */
 
 tw_reduce_layout tw_lay_out_reduction(const tw_problem *p, const int32_t *knobs);
+static inline int tw_reduce_shared_bytes(const tw_reduce_layout *l) {
+    return l->sharing_bytes + l->tile_bytes + l->cluster_bytes;
+}
 /* How many blocks the kernel is compiled to fit on one multiprocessor. */
 int tw_reduce_resident_blocks(const tw_reduce_layout *l, const tw_target *target);
 static inline int64_t tw_reduce_wave(const tw_reduce_layout *l, const tw_target *target) {

@@ -1,4 +1,4 @@
-/* cuda.reduce's estimate. Its constants are round figures for Hopper, and have not been fitted to a card. */
+/* cuda.reduce's estimate. Its constants are round figures, checked against an H200's times. */
 #include <math.h>
 
 #include "backends/cuda/reduce.h"
@@ -14,6 +14,7 @@ enum { PARTS_AT_ONCE = 8 };
 #define FROM_L2_S 0.25e-6
 #define SHUFFLE_S 15e-9
 #define BARRIERS_S 60e-9          /* for a team's warps to meet */
+#define CLUSTER_S 0.5e-6          /* and for a cluster's blocks */
 #define CORE_BYTES_PER_CLOCK 48.0 /* between one multiprocessor and L2 */
 #define L2_SPEEDUP 1.7            /* over the memory */
 #define SHORT_RUN_LOSS 0.06       /* for each halving of a run below a line */
@@ -36,7 +37,8 @@ static double waste_of(const tw_reduce_layout *l, const tw_node *node) {
     return fmax(1, SECTOR_BYTES / bytes) * (1 + SHORT_RUN_LOSS * log2(LINE_BYTES / bytes));
 }
 
-/* A row that is read again is found in L2, as far as the rows in progress fit in the half that is near. */
+/* A row that is read again is found in L2, as far as the rows in progress fit in a quarter of it: half is
+ * near, and results share that. */
 static double traffic_seconds(const tw_reduce_layout *l, const tw_target *target) {
     const tw_problem *p = l->problem;
     const double elements = (double)l->rows * (double)l->length;
@@ -47,11 +49,11 @@ static double traffic_seconds(const tw_reduce_layout *l, const tw_target *target
             read += node->op == TW_OP_STORE ? 0 : bytes * waste_of(l, node);
             wasted += bytes * (waste_of(l, node) - 1);
         }
-    const double blocks = (double)l->bands * l->parts;
+    const double blocks = (double)l->blocks;
     const double in_progress =
         l->parts > 1 ? read : read * fmin(1, (double)tw_reduce_wave(l, target) / blocks);
     const double again = l->is_resident ? 0 : read * (passes_of(p) - 1);
-    const double missed = again * fmax(0, 1 - (double)target->l2_bytes / 2 / fmax(in_progress, 1));
+    const double missed = again * fmax(0, 1 - (double)target->l2_bytes / 4 / fmax(in_progress, 1));
     const double partials = (double)l->partial_bytes * (2 + (passes_of(p) - 1) * l->parts);
     const double once = tw_problem_bytes(p) + wasted, through_l2 = once + again + partials;
     const double rate = TW_CUDA_MEMORY_EFFICIENCY * target->memory_bytes_per_s;
@@ -68,13 +70,15 @@ static double block_math_seconds(const tw_reduce_layout *l, const tw_target *tar
     const double per_element = computed * tw_epilogue_cost(p) / 2 + l->tiled * PER_TILED_ELEMENT;
     const double per_strip = passes * PER_STRIP + l->width * per_element;
     const double sharing = tw_stage_count(p) * strip_rows * (PER_THREAD + PER_LEVEL * log2(l->team));
-    const double per_thread = l->turns * ((double)l->part_rounds * l->held * per_strip + sharing);
+    const double per_thread =
+        l->turns * ((l->is_resident ? 1 : (double)l->part_rounds) * l->held * per_strip + sharing);
     return per_thread * l->threads / (LANES_PER_CORE * target->clock_hz);
 }
 
 static double sharing_seconds(const tw_reduce_layout *l) {
     const bool spans_warps = l->sharing_bytes > 1;
-    return tw_stage_count(l->problem) * (log2(l->team) * SHUFFLE_S + spans_warps * BARRIERS_S);
+    return tw_stage_count(l->problem) *
+           (log2(l->team) * SHUFFLE_S + spans_warps * BARRIERS_S + (l->cluster > 1) * CLUSTER_S);
 }
 
 /* Until they are in L1, weights that are fetched late are waited for one strip at a time. */
@@ -89,7 +93,7 @@ static double weights_seconds(const tw_reduce_layout *l) {
 /* A block waits for each round's loads. Enough blocks hide that behind each other's traffic, and few do not.
  */
 tw_cost tw_reduce_cost(const tw_reduce_layout *l, const tw_target *target) {
-    const int64_t blocks = l->bands * l->parts;
+    const int64_t blocks = l->blocks;
     const int stages = tw_stage_count(l->problem), launches = l->parts > 1 ? stages + 1 : 1;
     const double math = block_math_seconds(l, target);
     const double loads = l->is_resident ? 1 : (double)l->part_rounds * passes_of(l->problem);

@@ -58,8 +58,8 @@ int tw_reduce_resident_blocks(const tw_reduce_layout *l, const tw_target *target
     const int totals = l->across ? l->width * total_bytes(l->problem, &(int){ 0 }) / 4 : 0;
     const double registers = OTHER_REGISTERS + elements + totals * (l->is_resident ? 1 : 3);
     const int by_registers = (int)fmin(REGISTER_FILE / registers, MOST_THREADS_PER_CORE) / l->threads;
-    const int64_t by_memory = (target->l1_bytes + RESERVED_SHARED_BYTES) /
-                              (l->sharing_bytes + l->tile_bytes + RESERVED_SHARED_BYTES);
+    const int64_t by_memory =
+        (target->l1_bytes + RESERVED_SHARED_BYTES) / (tw_reduce_shared_bytes(l) + RESERVED_SHARED_BYTES);
     return (int)tw_max(1, tw_min(by_registers, by_memory));
 }
 
@@ -94,7 +94,7 @@ int tw_tile_bytes(const tw_reduce_layout *l, int tensor) {
 static void lay_out_memory(tw_reduce_layout *l) {
     const tw_problem *p = l->problem;
     int widest;
-    total_bytes(p, &widest);
+    l->cluster_bytes = l->cluster * total_bytes(p, &widest);
     const int in_a_warp = (int)tw_min(l->team, l->across ? tw_ceil_div(WARP, l->teams) : WARP);
     const int of_teams = l->band / l->turns * widest;
     l->sharing_bytes = l->team > in_a_warp ? l->team / in_a_warp * of_teams : 1;
@@ -113,7 +113,8 @@ tw_reduce_layout tw_lay_out_reduction(const tw_problem *p, const int32_t *knobs)
                            .parts = knobs[TW_REDUCE_PARTS],
                            .tiled = knobs[TW_REDUCE_TILED],
                            .turns = knobs[TW_REDUCE_TURNS],
-                           .ahead = knobs[TW_REDUCE_AHEAD] };
+                           .ahead = knobs[TW_REDUCE_AHEAD],
+                           .cluster = knobs[TW_REDUCE_CLUSTER] };
     const int strip_positions = l.across ? 1 : l.width;
     l.teams = l.threads / l.team;
     l.band = l.turns * l.teams * l.width / strip_positions;
@@ -125,7 +126,8 @@ tw_reduce_layout tw_lay_out_reduction(const tw_problem *p, const int32_t *knobs)
     l.rounds = tw_ceil_div(l.length, l.span);
     l.part_rounds = tw_ceil_div(l.rounds, l.parts);
     l.parts = (int)tw_ceil_div(l.rounds, l.part_rounds); /* none is empty */
-    l.is_resident = l.rounds == 1;
+    l.blocks = l.bands * l.parts * l.cluster;
+    l.is_resident = l.rounds <= l.cluster;
     lay_out_memory(&l);
     return l;
 }

@@ -9,6 +9,7 @@
 enum { FEWEST_THREADS = 128, MOST_THREADS = 512, WIDEST = 8, MOST_HELD = 16, WARP = 32 };
 enum { HELD_REGISTERS = 32 }; /* and twice as many if a block has the most threads, and so a core to itself */
 enum { STREAMED_BYTES = 64, SECTOR_BYTES = 32, LINE_BYTES = 128, MOST_PARTS = 1024, MOST_CANDIDATES = 12 };
+enum { MOST_CLUSTER = 8 };
 enum { INVARIANT_WIDTH = 4, INVARIANT_HELD = 4, INVARIANT_MOST_HELD = 8, INVARIANT_PART = 1 << 17 };
 
 typedef struct {
@@ -83,13 +84,13 @@ static int crosswise_size(const tw_problem *p, bool across) {
 static bool rank(search *s) {
     const tw_problem *p = s->problem;
     const tw_reduce_layout l = tw_lay_out_reduction(p, s->knobs);
-    if (l.sharing_bytes + l.tile_bytes + 16 > s->target->l1_bytes || l.bands > INT32_MAX / l.parts)
+    if (tw_reduce_shared_bytes(&l) + 64 > s->target->l1_bytes || l.blocks > INT32_MAX)
         return false;
     tw_candidate c = { p, .workspace_bytes = (size_t)l.partial_bytes * (size_t)tw_reduction_count(p),
                        .cost = tw_reduce_cost(&l, s->target) };
     memcpy(c.knobs, s->knobs, sizeof c.knobs);
     c.knobs[TW_REDUCE_PARTS] = l.parts;
-    c.waves = (double)l.bands * l.parts / (double)tw_reduce_wave(&l, s->target);
+    c.waves = (double)l.blocks / (double)tw_reduce_wave(&l, s->target);
     c.padding = 1 - (double)tw_result_elements(p) / ((double)l.bands * l.band * (double)l.rounds * l.span);
     c.remark = l.is_resident ? "a row is read once, into registers" : NULL;
     for (int i = 0; i < s->count; i++)
@@ -106,7 +107,7 @@ static bool rank(search *s) {
 /* Fetching ahead is for blocks that have no neighbour to keep the memory busy, and have successors. */
 static bool consider(search *s) {
     const tw_reduce_layout l = tw_lay_out_reduction(s->problem, s->knobs);
-    if (l.is_resident && l.width > 1 && tw_reduce_resident_blocks(&l, s->target) == 1 &&
+    if (l.rounds == 1 && !l.across && l.width > 1 && tw_reduce_resident_blocks(&l, s->target) == 1 &&
         l.bands > s->target->cores) {
         s->knobs[TW_REDUCE_AHEAD] = true;
         rank(s);
@@ -115,8 +116,8 @@ static bool consider(search *s) {
     return rank(s);
 }
 
-/* A block takes enough rows for runs of a sector or two: a few at a time, if they are resident. Neither that
- * nor the number of teams changes the order of a sum. */
+/* A block takes enough rows for runs of a sector to a line: a few at a time, if they are resident. Neither
+ * that nor the number of teams changes the order of a sum. */
 static bool consider_tiles(search *s) {
     int32_t *knobs = s->knobs;
     const int usual_threads = knobs[TW_REDUCE_THREADS];
@@ -125,7 +126,7 @@ static bool consider_tiles(search *s) {
     knobs[TW_REDUCE_TILED] = true;
     if (l.across)
         fits = consider(s);
-    for (int bytes = SECTOR_BYTES; !l.across && bytes <= 2 * SECTOR_BYTES; bytes *= 2) {
+    for (int bytes = SECTOR_BYTES; !l.across && bytes <= LINE_BYTES; bytes *= 2) {
         const int rows = (int)tw_min(bytes / s->crosswise_size, power_of_two_above(l.rows));
         knobs[TW_REDUCE_THREADS] = (int)tw_max(usual_threads, tw_min((int64_t)rows * l.team, MOST_THREADS));
         knobs[TW_REDUCE_TURNS] = (int)tw_ceil_div((int64_t)rows * l.team, knobs[TW_REDUCE_THREADS]);
@@ -152,14 +153,22 @@ static int64_t strips_in_a_row(const search *s) {
     return tw_reduced_batches(s->problem) * tw_ceil_div(tw_columns(s->problem), positions);
 }
 
-static void consider_resident(search *s, int64_t teams) {
-    const int64_t strips = strips_in_a_row(s);
-    for (int64_t team = 1; team * teams <= MOST_THREADS && team < 2 * strips; team *= 2) {
+static bool consider_resident(search *s, int64_t teams, int cluster) {
+    const int64_t strips = tw_ceil_div(strips_in_a_row(s), cluster);
+    bool fits = false;
+    s->knobs[TW_REDUCE_CLUSTER] = cluster;
+    for (int64_t team = cluster > 1 ? FEWEST_THREADS : 1; team * teams <= MOST_THREADS && team < 2 * strips;
+         team *= 2) {
         const int64_t held = round_held(tw_ceil_div(strips, team));
-        const bool is_alone = team * teams == MOST_THREADS || (s->crosswise_size && team >= WARP);
-        if (held <= tw_min(MOST_HELD, (int64_t)s->most_held << is_alone))
+        const bool is_alone =
+            (cluster == 1 && team * teams == MOST_THREADS) || (s->crosswise_size && team >= WARP);
+        if (held <= tw_min(MOST_HELD, (int64_t)s->most_held << is_alone)) {
             consider_shape(s, teams, team, held, 1);
+            fits = true;
+        }
     }
+    s->knobs[TW_REDUCE_CLUSTER] = 1;
+    return fits;
 }
 
 /* Where the rows alone do not fill the card, their parts may. */
@@ -176,8 +185,16 @@ static void consider_streamed(search *s, int64_t teams, int64_t team) {
     }
 }
 
+/* A cluster's barriers cost a sixth of the speed. So it is only for rows that would otherwise be read again,
+ * or that leave most cores idle. Narrow strips and tiles gain nothing from it. */
 static void search_along(search *s) {
-    consider_resident(s, 1);
+    const tw_problem *p = s->problem;
+    const bool may_cluster = s->target->architecture == 90 && tw_stores_elements(p) && !s->crosswise_size &&
+                             s->knobs[TW_REDUCE_WIDTH] > 1;
+    bool fits = consider_resident(s, 1, 1);
+    for (int cluster = 2; may_cluster && cluster <= MOST_CLUSTER; cluster *= 2)
+        if (!fits || tw_reduced_rows(p) * cluster <= s->target->cores)
+            fits |= consider_resident(s, 1, cluster);
     for (int team = WARP; team <= MOST_THREADS; team *= 4)
         consider_streamed(s, 1, team);
 }
@@ -187,7 +204,7 @@ static void search_across(search *s) {
     const int64_t most = power_of_two_above(tw_reduced_rows(s->problem) / s->knobs[TW_REDUCE_WIDTH]);
     for (int bytes = SECTOR_BYTES; bytes <= 4 * LINE_BYTES; bytes *= 4) {
         const int64_t teams = tw_min(tw_min(bytes / s->strip_bytes, FEWEST_THREADS), most);
-        consider_resident(s, teams);
+        consider_resident(s, teams, 1);
         for (int threads = FEWEST_THREADS; threads <= MOST_THREADS; threads *= 4)
             consider_streamed(s, teams, threads / teams);
     }
@@ -210,7 +227,10 @@ void tw_propose_reduce(const tw_solver *solver, const tw_problem *p, const tw_ta
         return;
     }
     const bool across = !p->invariant && is_better_across(p);
-    search s = { p, target, { [TW_REDUCE_TURNS] = 1 }, .crosswise_size = crosswise_size(p, across) };
+    search s = { p,
+                 target,
+                 { [TW_REDUCE_TURNS] = 1, [TW_REDUCE_CLUSTER] = 1 },
+                 .crosswise_size = crosswise_size(p, across) };
     choose_width(&s, across);
     (p->invariant ? search_invariant : across ? search_across : search_along)(&s);
     for (int i = 0; i < s.count; i++)

@@ -36,9 +36,6 @@ template <class T> INLINE T load_shared(u32 offset) {
     return got.value;
 }
 
-constexpr int smaller(int a, int b) { return a < b ? a : b; }
-constexpr int parts_of(int whole, int part) { return (whole + part - 1) / part; }
-
 /* Async copies are spread over a step. Loads into registers all come first, to be back by its end. */
 constexpr bool is_due(int piece, int pieces, int part, int parts) {
     return part == (HAS_ASYNC_COPIES ? piece * parts / pieces : 0);

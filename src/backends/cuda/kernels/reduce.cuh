@@ -1,14 +1,15 @@
 /* Reductions, with the elementwise work around them. A team passes over its rows once for each of the STAGES,
  * and once more to store. Every pass runs the whole epilogue, and the compiler keeps only what it needs.
  *
- * A pass goes in rounds, in which each member has HELD strips in registers. If one round covers a row, it
- * IS_RESIDENT, and is read only once. If it IS_SPLIT, blocks share each row, and each pass is a launch.
+ * A pass goes in rounds, in which each member has HELD strips in registers. If one round of each block in
+ * a CLUSTER covers a row, it IS_RESIDENT, and is read only once. If it IS_SPLIT, blocks share each row, and
+ * each pass is a launch.
  *
  * EACH_LOAD(X) and EACH_STORE(X) are X(tensor, type, way, when). EACH_LOOKUP(X) goes on with its indices'
  * tensor, type and way. EACH_TILE(X) is X(tensor, type, run, offset), and EACH_REDUCTION(X) is X(node, type,
  * kind, pass). */
+#include "reduce_cluster.cuh"
 #include "reduce_tile.cuh"
-#include "reduce_totals.cuh"
 
 /* When a tensor is moved. Weights, which every row shares, wait in the cache and not in registers. */
 enum { PER_ROW, PER_ROUND, PER_STRIP, BY_TILE };
@@ -139,7 +140,7 @@ template <int PASS> INLINE void run_rounds(const arguments &a, work &w, reductio
 
 template <int PASS> INLINE void run_pass(const arguments &a, work &w, reductions &sums) {
     if constexpr (IS_RESIDENT)
-        run_round<PASS>(a, w, 0, sums);
+        run_round<PASS>(a, w, w.part * SPAN, sums);
     else
         run_rounds<PASS>(a, w, sums);
 }
@@ -155,6 +156,7 @@ template <int PASS> INLINE bool reduce(const arguments &a, work &w, void *shared
 #define SHARE(node, type, kind, pass)                                                             \
     if constexpr (pass == PASS) {                                                                 \
         sums.total##node.share(shared);                                                           \
+        share_in_cluster<node>(sums.total##node, w.part);                                         \
         w.done.total##node = sums.total##node;                                                    \
         if (ends_here && this_member() == 0)                                                      \
             partial_totals<type>(a, ORDINAL<node>, w.band)[w.part * TEAMS] = sums.total##node.of; \
@@ -166,6 +168,8 @@ template <int PASS> INLINE bool reduce(const arguments &a, work &w, void *shared
     } else {
         EACH_REDUCTION(GATHER)
     }
+    if (PASS == 0)
+        wait_for_starts();
     EACH_REDUCTION(SHARE)
     if constexpr (PASS + 1 < STAGES)
         return !ends_here && reduce<PASS + 1>(a, w, shared);
@@ -197,7 +201,9 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENT_BLOCKS) void KERNEL(
     const arguments a = { extents, tensors, shape, fault, tables, workspace };
     /* Neighbouring blocks take neighbouring rows. */
     const u32 bands = shape.bands;
-    work w = { IS_SPLIT ? blockIdx.x % bands : blockIdx.x, IS_SPLIT ? (int)(blockIdx.x / bands) : 0 };
+    work w = { IS_SPLIT ? blockIdx.x % bands : blockIdx.x / CLUSTER,
+               (int)(IS_SPLIT ? blockIdx.x / bands : blockIdx.x % CLUSTER) };
+    announce_start();
     wait_for_earlier_kernels();
 #pragma unroll 1
     for (w.turn = 0; w.turn < TURNS; w.turn++)

@@ -149,20 +149,6 @@ template <class T, int COUNT> INLINE auto narrow_strip(const wide<T> (&values)[C
     }
 }
 
-/* Left to itself, the compiler now and then stores a packet word by word. */
-template <class Packet> INLINE void store_packet(void *first, const Packet &stored) {
-    if constexpr (sizeof stored < 16) {
-        *(Packet *)first = stored;
-    } else {
-        u32 words[sizeof stored / 4];
-        memcpy(words, &stored, sizeof stored);
-        UNROLLED_FOR (int i = 0; i < sizeof stored / 4; i += 4)
-            asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"((u32 *)first + i), "r"(words[i]),
-                         "r"(words[i + 1]), "r"(words[i + 2]), "r"(words[i + 3])
-                         : "memory");
-    }
-}
-
 template <class T, int WAY>
 INLINE void store(const tw_tensor_argument &tensor, const place &at, const wide<T> (&values)[WIDTH]) {
     UNROLLED_FOR (int i = 0; i < (WAY == SCATTERED ? WIDTH : 1); i++) {

@@ -53,6 +53,20 @@ INLINE T *start_of(const tw_tensor_argument &tensor, const tw_extents_argument &
            at.column * tensor.column_stride;
 }
 
+/* Left to itself, the compiler now and then stores a packet word by word. */
+template <class Packet> INLINE void store_packet(void *first, const Packet &stored) {
+    if constexpr (sizeof stored < 16) {
+        *(Packet *)first = stored;
+    } else {
+        u32 words[sizeof stored / 4];
+        memcpy(words, &stored, sizeof stored);
+        UNROLLED_FOR (int i = 0; i < sizeof stored / 4; i += 4)
+            asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"((u32 *)first + i), "r"(words[i]),
+                         "r"(words[i + 1]), "r"(words[i + 2]), "r"(words[i + 3])
+                         : "memory");
+    }
+}
+
 /* How the plain kernels reach a tensor of the epilogue. A packed one's strips are aligned packets. */
 enum { AS_NUMBER, SCATTERED, PACKED };
 
@@ -81,7 +95,7 @@ INLINE void write_strip(const tw_tensor_argument &tensor, const tw_extents_argum
     UNROLLED_FOR (int i = 0; i < COUNT; i++)
         stored.at[i] = narrow<T>(values[i]);
     if (T *first = start_of<T>(tensor, extents, at); WAY == PACKED && at.count >= COUNT) {
-        *(packet<T, COUNT> *)first = stored;
+        store_packet(first, stored);
     } else {
         UNROLLED_FOR (int i = 0; i < COUNT; i++)
             if (i < at.count)

@@ -34,6 +34,9 @@ struct b8 {
 template <class A, class B> constexpr bool same = false;
 template <class A> constexpr bool same<A, A> = true;
 
+constexpr int smaller(int a, int b) { return a < b ? a : b; }
+constexpr int parts_of(int whole, int part) { return (whole + part - 1) / part; }
+
 INLINE f64 widen(f64 x) { return x; }
 INLINE f32 widen(f32 x) { return x; }
 INLINE i64 widen(i64 x) { return x; }
