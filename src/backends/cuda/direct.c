@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "backends/cuda/arguments.h"
-#include "backends/cuda/kernels/direct_arguments.cuh"
 #include "backends/cuda/solvers.h"
 #include "backends/cuda/source.h"
 #include "backends/cuda/strided.h"
@@ -31,32 +30,6 @@ static bool has_short_indices(const tw_layer *layer, const tw_direct_config *con
 
 /* The source */
 
-typedef struct {
-    const tw_layer *layer;
-    int width;
-} strips;
-
-static const char *way_to(const strips *of, int tensor) {
-    const tw_problem *view = &of->layer->view;
-    if (view->tensors[tensor].role == TW_BY_VALUE)
-        return "AS_NUMBER";
-    if (tw_runs_along_channels(of->layer))
-        return tw_has_packed_strips(view, tensor, of->width) ? "PACKED" : "SCATTERED";
-    return tw_row_stride(view, tensor) == 1 ? "ADJACENT" : "SCATTERED";
-}
-
-static void describe_tensor(tw_text *source, const void *context, int tensor) {
-    const strips *of = context;
-    tw_text_printf(source, "%s, %s", way_to(of, tensor),
-                   tw_row_stride(&of->layer->view, tensor) ? "true" : "false");
-}
-
-static void define_axis(tw_text *source, char name, int tile, tw_unrolled_axis axis) {
-    tw_text_printf(source, "#define TILE_%c %d\n#define TAPS_%c %d\n", name, tile, name, (int)axis.taps);
-    tw_text_printf(source, "#define STRIDE_%c %d\n#define DILATION_%c %d\n", name, (int)axis.stride, name,
-                   (int)axis.dilation);
-}
-
 static bool has_adjacent_places(const tw_window *window, const tw_direct_config *config) {
     const tw_window_axis *x = &window->axes[TW_X];
     return x->input_stride == 1 && (x->stride == 1 || tw_unroll_axis(window, config, TW_X).taps > 1);
@@ -74,11 +47,7 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_view_as_layer(p, &layer);
     tw_choose_rough_forms(p, &roughness);
     tw_render_epilogue(source, "tw_direct", p, &roughness, target);
-    tw_render_tensor_lists(source, p, describe_tensor, &(strips){ &layer, config.groups * config.filters });
-    tw_text_printf(source, "#define INPUT %d\n#define INPUT_TYPE %s\n", p->products[0].a.tensor,
-                   tw_cuda_type(layer.input->type));
-    tw_text_printf(source, "#define FILTER %d\n#define FILTER_TYPE %s\n", p->products[0].b.tensor,
-                   tw_cuda_type(layer.filter->type));
+    tw_render_layer(source, &layer, config.groups * config.filters, tw_runs_along_channels(&layer));
     const int bits = has_short_indices(&layer, &config) ? 32 : 64;
     tw_text_printf(source, "#define INDEX i%d\n#define UNSIGNED_INDEX u%d\n", bits, bits);
     tw_define_integer(source, "THREADS", TW_DIRECT_THREADS);
@@ -86,21 +55,15 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_define_integer(source, "GROUPS", config.groups);
     tw_define_integer(source, "FILTERS", config.filters);
     tw_define_integer(source, "CHANNELS", config.channels);
-    define_axis(source, 'Y', config.tile_y, tw_unroll_axis(&p->window, &config, TW_Y));
-    define_axis(source, 'X', config.tile_x, tw_unroll_axis(&p->window, &config, TW_X));
+    tw_render_axis(source, 'Y', config.tile_y, tw_unroll_axis(&p->window, &config, TW_Y));
+    tw_render_axis(source, 'X', config.tile_x, tw_unroll_axis(&p->window, &config, TW_X));
     tw_define_integer(source, "DOTS_BYTES", tw_dots_bytes(&layer, &config));
-    tw_define_integer(source, "ALONG_CHANNELS", tw_runs_along_channels(&layer));
     tw_define_integer(source, "HAS_ADJACENT_PLACES", has_adjacent_places(&p->window, &config));
     tw_define_integer(source, "IS_ONE_STEP", is_one_step(&p->window, &config));
     tw_text_put(source, "#include \"direct.cuh\"\n");
 }
 
 /* The launch */
-
-static tw_axis_argument axis_argument(const tw_window_axis *at) {
-    return (tw_axis_argument){ at->input,    at->output,  at->taps,         at->stride,
-                               at->dilation, at->padding, at->input_stride, at->filter_stride };
-}
 
 /* Where the weights outweigh the pixels, a warp takes a few strips of several tiles, which share them. */
 static int64_t inner_strip_count(const tw_layer *layer, const tw_direct_config *config, int64_t strip_count) {
@@ -116,9 +79,9 @@ static tw_direct_argument describe_layer(const tw_layer *layer, const tw_direct_
     const int64_t strip_count = tw_columns(view) / config->groups / config->filters;
     const int64_t inner_strips = inner_strip_count(layer, config, strip_count);
     return (tw_direct_argument){
-        .z = axis_argument(&axes[TW_Z]),
-        .y = axis_argument(&axes[TW_Y]),
-        .x = axis_argument(&axes[TW_X]),
+        .z = tw_axis_argument_of(&axes[TW_Z]),
+        .y = tw_axis_argument_of(&axes[TW_Y]),
+        .x = tw_axis_argument_of(&axes[TW_X]),
         .channels = view->window.channels,
         .input_channel_stride = view->products[0].a.depth_stride,
         .filter_channel_stride = view->products[0].b.depth_stride,

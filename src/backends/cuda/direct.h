@@ -18,11 +18,6 @@ static inline tw_direct_config tw_direct_config_of(const tw_candidate *candidate
     return (tw_direct_config){ knobs[0], knobs[1], knobs[2], knobs[3], knobs[4], knobs[5] };
 }
 
-/* An axis of the window as the source has it. One that is not unrolled is all ones. */
-typedef struct {
-    int64_t taps, stride, dilation;
-} tw_unrolled_axis;
-
 tw_unrolled_axis tw_unroll_axis(const tw_window *window, const tw_direct_config *config, int axis);
 /* How often a thread goes round its loop. */
 int64_t tw_direct_steps(const tw_window *window, const tw_direct_config *config);

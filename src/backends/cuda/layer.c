@@ -1,5 +1,8 @@
 #include "backends/cuda/layer.h"
 
+#include "backends/cuda/source.h"
+#include "backends/cuda/strided.h"
+
 bool tw_require_convolution(const tw_problem *p, tw_offers *offers) {
     if (!tw_is_windowed(p))
         return tw_object(offers, "takes only convolutions");
@@ -47,6 +50,50 @@ void tw_view_as_layer(const tw_problem *p, tw_layer *layer) {
     layer->filter = &layer->tensors[p->products[0].b.tensor];
     layer->filters = tw_columns(p);
     layer->channel_stride = p->window.channels > 1 ? a->depth_stride : group_stride(p, a->tensor);
+}
+
+void tw_render_axis(tw_text *source, char name, int64_t tile, tw_unrolled_axis axis) {
+    tw_text_printf(source, "#define TILE_%c %d\n#define TAPS_%c %d\n", name, (int)tile, name, (int)axis.taps);
+    tw_text_printf(source, "#define STRIDE_%c %d\n#define DILATION_%c %d\n", name, (int)axis.stride, name,
+                   (int)axis.dilation);
+}
+
+typedef struct {
+    const tw_layer *layer;
+    int width;
+    bool along_channels;
+} strips;
+
+static const char *way_to(const strips *of, int tensor) {
+    const tw_problem *view = &of->layer->view;
+    if (view->tensors[tensor].role == TW_BY_VALUE)
+        return "AS_NUMBER";
+    if (of->along_channels)
+        return tw_has_packed_strips(view, tensor, of->width) ? "PACKED" : "SCATTERED";
+    return tw_row_stride(view, tensor) == 1 ? "ADJACENT" : "SCATTERED";
+}
+
+static void describe_tensor(tw_text *source, const void *context, int tensor) {
+    const strips *of = context;
+    tw_text_printf(source, "%s, %s", way_to(of, tensor),
+                   tw_row_stride(&of->layer->view, tensor) ? "true" : "false");
+}
+
+void tw_render_layer(tw_text *source, const tw_layer *layer, int width, bool along_channels) {
+    const tw_product *product = &layer->view.products[0];
+    tw_render_tensor_lists(source, &layer->view, describe_tensor, &(strips){ layer, width, along_channels });
+    tw_define_integer(source, "WIDTH", width);
+    tw_define_integer(source, "ALONG_CHANNELS", along_channels);
+    tw_text_printf(source, "#define SUM_TYPE %s\n", tw_cuda_type(tw_sum_type(&layer->view)));
+    tw_text_printf(source, "#define INPUT %d\n#define INPUT_TYPE %s\n", product->a.tensor,
+                   tw_cuda_type(layer->input->type));
+    tw_text_printf(source, "#define FILTER %d\n#define FILTER_TYPE %s\n", product->b.tensor,
+                   tw_cuda_type(layer->filter->type));
+}
+
+tw_axis_argument tw_axis_argument_of(const tw_window_axis *at) {
+    return (tw_axis_argument){ at->input,    at->output,  at->taps,         at->stride,
+                               at->dilation, at->padding, at->input_stride, at->filter_stride };
 }
 
 tw_operand_layout tw_input_layout(const tw_layer *layer) {

@@ -1,5 +1,6 @@
 /* A convolution as a network's layer: by image, pixel and output channel, whatever its groups. */
 #pragma once
+#include "backends/cuda/kernels/layer_arguments.cuh"
 #include "solver/solver.h"
 
 enum { TW_IMAGES, TW_PIXELS, TW_CHANNELS, TW_LAYER_RANK };
@@ -18,6 +19,18 @@ typedef struct {
 /* Objects unless the problem is a convolution of operands as they are stored. */
 bool tw_require_convolution(const tw_problem *p, tw_offers *offers);
 void tw_view_as_layer(const tw_problem *p, tw_layer *layer);
+
+/* An axis of the window as the source has it. One that is not unrolled is all ones. */
+typedef struct {
+    int64_t taps, stride, dilation;
+} tw_unrolled_axis;
+
+/* Defines TILE, TAPS, STRIDE and DILATION, each with the axis's name after it. */
+void tw_render_axis(tw_text *source, char name, int64_t tile, tw_unrolled_axis axis);
+/* Defines the numbers and types of INPUT and FILTER, and what kernels/layer_epilogue.cuh needs for tiles of
+ * `width` output channels. */
+void tw_render_layer(tw_text *source, const tw_layer *layer, int width, bool along_channels);
+tw_axis_argument tw_axis_argument_of(const tw_window_axis *axis);
 
 /* The axes of an input, a filter or a result, in PyTorch's order. */
 enum { TW_OUTER_AXIS, TW_CHANNEL_AXIS, TW_FIRST_SPATIAL_AXIS, TW_OPERAND_RANK = 2 + TW_WINDOW_AXES };

@@ -66,19 +66,26 @@ static void render_operands(tw_text *source, const design *d) {
     tw_define_integer(source, "B_ALONG_K", tw_mma_is_along_k(p, &d->method, b));
 }
 
+void tw_mma_render_instruction(tw_text *source, const tw_problem *p, int generation) {
+    const tw_mma_method method = tw_mma_method_of(p, generation);
+    const tw_type sum_type = tw_sum_type(p);
+    const char *sum = sum_type == TW_I32 ? "s32" : tw_type_name(sum_type);
+    tw_define_integer(source, "GENERATION", generation);
+    if (method.unit == TW_MMA_SIMT)
+        return;
+    tw_text_printf(source, "#define MMA_TYPES \"%s.%s.%s.%s\"\n", sum, method.types[0], method.types[1], sum);
+    tw_text_printf(source, "#define MMA_DEPTH \"k%d\"\n#define MMA_HALF_DEPTH \"k%d\"\n", method.depth,
+                   method.depth / 2);
+    tw_define_integer(source, "WIDENS", method.widens);
+}
+
 static void render_unit(tw_text *source, const design *d) {
     const tw_mma_method *method = &d->method;
     if (method->unit == TW_MMA_SIMT) {
         tw_text_put(source, "#include \"mma_simt.cuh\"\n");
         return;
     }
-    const tw_type sum_type = tw_sum_type(d->problem);
-    const char *sum = sum_type == TW_I32 ? "s32" : tw_type_name(sum_type);
-    tw_text_printf(source, "#define SUM_TYPE %s\n#define MMA_TYPES \"%s.%s.%s.%s\"\n", tw_cuda_type(sum_type),
-                   sum, method->types[0], method->types[1], sum);
-    tw_text_printf(source, "#define MMA_DEPTH \"k%d\"\n#define MMA_HALF_DEPTH \"k%d\"\n", method->depth,
-                   method->depth / 2);
-    tw_define_integer(source, "WIDENS", method->widens);
+    tw_text_printf(source, "#define SUM_TYPE %s\n", tw_cuda_type(tw_sum_type(d->problem)));
     if (method->unit == TW_MMA_PACKED) {
         const tw_packing packing = tw_packing_of(d->problem, &d->problem->products[0].b);
         tw_render_packing(source, &packing);
@@ -95,7 +102,7 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_mma_render_window(source, d.problem);
     tw_render_groups(source, d.problem);
     tw_define_integer(source, "HAS_ADJACENT_ROWS", has_adjacent_rows(d.problem));
-    tw_define_integer(source, "GENERATION", d.config.generation);
+    tw_mma_render_instruction(source, d.problem, d.config.generation);
     tw_define_integer(source, "TILE_M", d.config.tile_m);
     tw_define_integer(source, "TILE_N", d.config.tile_n);
     tw_define_integer(source, "WARP_M", d.config.warp_m);

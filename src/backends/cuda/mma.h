@@ -30,6 +30,8 @@ typedef struct {
 /* The newest generation whose instructions the card has. */
 int tw_mma_generation(const tw_target *target);
 tw_mma_method tw_mma_method_of(const tw_problem *problem, int generation);
+/* What kernels/mma_instruction.cuh needs. */
+void tw_mma_render_instruction(tw_text *source, const tw_problem *problem, int generation);
 /* Whether cuda.mma takes these types on this card, and their sums depend on how they are rounded. */
 bool tw_mma_sets_the_bits(const tw_problem *problem, const tw_target *target);
 

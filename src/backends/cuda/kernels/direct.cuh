@@ -3,9 +3,9 @@
  *
  * Every sum is taken in the order of: tap along z, CHANNELS channels at a time, tap along y, channel among
  * those, tap along x. So of all the parameters, only CHANNELS can change a result's bits. */
-#include "direct_arguments.cuh"
-#include "direct_epilogue.cuh"
 #include "direct_row.cuh"
+#include "layer_arguments.cuh"
+#include "layer_epilogue.cuh"
 
 #define ROLLED_FOR(...) _Pragma("unroll 1") for (__VA_ARGS__)
 

@@ -2,8 +2,7 @@
 #pragma once
 #include "functions.cuh"
 
-typedef wide<INPUT_TYPE> sum_type;
-constexpr int WIDTH = GROUPS * FILTERS;
+typedef SUM_TYPE sum_type;
 
 /* Neighbouring channels of one pixel. They are held in whole words, or the compiler would unpack them as
  * soon as they are loaded, and so wait for each load in turn. */

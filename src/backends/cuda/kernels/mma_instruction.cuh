@@ -82,16 +82,21 @@ template <class T> INLINE u32 widened(u32 word, int half) {
     }
 }
 
+/* The instruction would only truncate an f32. */
+template <class T, class Word> INLINE Word rounded(Word word) {
+    if constexpr (same<T, f32>)
+        asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(__uint_as_float(word)));
+    return word;
+}
+
 /* What the instruction takes for a stored fragment: itself, or if WIDENS, what one of its halves becomes. */
 template <class T, class Word> INLINE fragment<Word> prepared(fragment<Word> stored, int half) {
-    fragment<Word> result = stored;
+    fragment<Word> result;
     UNROLLED_FOR (int i = 0; i < 2; i++)
         UNROLLED_FOR (int h = 0; h < 2; h++)
             if constexpr (WIDENS)
                 result.at[i][h] = widened<T>(stored.at[i][half], h);
-            else if constexpr (same<T, f32>)
-                asm("cvt.rna.tf32.f32 %0, %1;"
-                    : "=r"(result.at[i][h])
-                    : "f"(__uint_as_float(stored.at[i][h])));
+            else
+                result.at[i][h] = rounded<T>(stored.at[i][h]);
     return result;
 }

@@ -1,7 +1,6 @@
 /* The generated epilogue on a thread's tile of a convolution, in runs along the channels or else along x.
  * A tensor's batch is the image, its row the pixel, and its column the output channel. */
 #pragma once
-#include "direct_row.cuh"
 #include "strided.cuh"
 
 constexpr int PIXELS = TILE_Y * TILE_X, RUN = ALONG_CHANNELS ? WIDTH : TILE_X;
@@ -62,7 +61,7 @@ template <class T, int WAY, bool VARIES_BY_PIXEL> struct run_in_memory {
         UNROLLED_FOR (int i = 0; i < RUN; i++)
             stored.at[i] = narrow<T>(values[i]);
         if (is_packet())
-            *(packet<T, RUN> *)first = stored;
+            store_packet(first, stored);
         else
             UNROLLED_FOR (int i = 0; i < RUN; i++)
                 if (i < count)
@@ -90,7 +89,7 @@ INLINE void write_results(const tensor_list &tensors, const tile &own, run at, e
 /* The runs that start at one channel. No load can pass a store, which may be to the same place. So several
  * runs are read before any is written, and their latencies overlap. */
 INLINE void finish_runs(const tensor_list &tensors, const tile &own, int channel,
-                        const sum_type (&sums)[PIXELS][WIDTH]) {
+                        const SUM_TYPE (&sums)[PIXELS][WIDTH]) {
     constexpr int SPAN = ALONG_CHANNELS ? 1 : RUN, RUNS = PIXELS / SPAN;
     constexpr int AT_ONCE = RUNS * RUN < 16 ? RUNS : 16 / RUN;
     const int count = ALONG_CHANNELS ? RUN : min(own.columns_left, (INDEX)RUN);
@@ -115,7 +114,7 @@ INLINE void finish_runs(const tensor_list &tensors, const tile &own, int channel
     }
 }
 
-INLINE void finish_tile(const tensor_list &tensors, const tile &own, const sum_type (&sums)[PIXELS][WIDTH]) {
+INLINE void finish_tile(const tensor_list &tensors, const tile &own, const SUM_TYPE (&sums)[PIXELS][WIDTH]) {
     UNROLLED_FOR (int channel = 0; channel < (ALONG_CHANNELS ? 1 : WIDTH); channel++)
         finish_runs(tensors, own, channel, sums);
 }

@@ -1,4 +1,4 @@
-/* The direct convolution's own parameter. The host's C includes this file too. */
+/* The own parameters of cuda.direct and cuda.stem. The host's C includes this file too. */
 #pragma once
 #include "arguments.cuh"
 
@@ -16,3 +16,10 @@ typedef struct {
     tw_divisor_argument inner_strips, tiles_x, tiles_y, planes, outer_strips;
     long long threads;
 } tw_direct_argument;
+
+typedef struct {
+    tw_axis_argument y, x;
+    int input_channel_stride, filter_channel_stride;
+    tw_divisor_argument down, across; /* an image's rectangles */
+    unsigned rectangles, blocks_per_band;
+} tw_stem_argument;
