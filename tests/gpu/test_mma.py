@@ -8,7 +8,10 @@ import pytest
 import tilewright as tw
 from conformance.devices import Cuda
 from conformance.harness import Call
-from conformance.tensors import DENSE, TRANSPOSED, Data, Layout, tensor
+from conformance.tensors import CHANNELS_LAST, DENSE, TRANSPOSED, Data, Layout, tensor
+from conformance.test_convolution import Geometry
+
+from .test_windows import layer
 
 pytestmark = pytest.mark.gpu
 
@@ -219,3 +222,10 @@ def test_invariant_rows_have_the_same_bits_with_dequantised_weights(torch, store
     program = tw.compile(text, {"q": q, "s": s}, solver="own", invariant=True)
     assert torch.equal(program(x), want)
     assert torch.equal(program(x[7:8]), want[7:8])
+
+
+@pytest.mark.parametrize("layout", [CHANNELS_LAST, DENSE], ids=["last", "first"])
+@pytest.mark.parametrize("dtype", ["f16", "f32"])
+def test_groups_of_one_channel(dtype, layout):
+    call = layer(Geometry((2, 5, 6, 7), (15, 1, 3, 2), padding=1), dtype, layout)
+    call.run(call.compile(solver="mma"))

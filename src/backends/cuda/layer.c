@@ -17,6 +17,11 @@ static int64_t group_stride(const tw_problem *p, int tensor) {
     return p->window.groups > 1 ? p->tensors[tensor].strides[p->rank - 3] : 0;
 }
 
+int64_t tw_channel_stride(const tw_problem *p) {
+    const tw_operand *a = &p->products[0].a;
+    return p->window.channels > 1 ? a->depth_stride : group_stride(p, a->tensor);
+}
+
 /* The groups and the columns were cut from one axis, so they always join again. */
 static tw_tensor_info view_tensor(const tw_problem *p, int tensor, const int64_t *extents) {
     const bool is_input = tensor == p->products[0].a.tensor;
@@ -49,7 +54,7 @@ void tw_view_as_layer(const tw_problem *p, tw_layer *layer) {
     layer->input = &layer->tensors[a->tensor];
     layer->filter = &layer->tensors[p->products[0].b.tensor];
     layer->filters = tw_columns(p);
-    layer->channel_stride = p->window.channels > 1 ? a->depth_stride : group_stride(p, a->tensor);
+    layer->channel_stride = tw_channel_stride(p);
 }
 
 void tw_render_axis(tw_text *source, char name, int64_t tile, tw_unrolled_axis axis) {

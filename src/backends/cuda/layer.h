@@ -12,12 +12,14 @@ typedef struct {
     tw_problem view;
     tw_tensor_info tensors[TW_MAX_TENSORS];
     const tw_tensor_info *input, *filter;
-    int64_t filters;        /* of one group */
-    int64_t channel_stride; /* the input's, within a group or from one to the next */
+    int64_t filters; /* of one group */
+    int64_t channel_stride;
 } tw_layer;
 
 /* Objects unless the problem is a convolution of operands as they are stored. */
 bool tw_require_convolution(const tw_problem *p, tw_offers *offers);
+/* The input's, within a group or, if that has one channel, from one group to the next. */
+int64_t tw_channel_stride(const tw_problem *p);
 void tw_view_as_layer(const tw_problem *p, tw_layer *layer);
 
 /* An axis of the window as the source has it. One that is not unrolled is all ones. */

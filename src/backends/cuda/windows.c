@@ -1,5 +1,6 @@
 #include "backends/cuda/windows.h"
 
+#include "backends/cuda/layer.h"
 #include "backends/cuda/pad.h"
 #include "backends/cuda/tma.h"
 
@@ -73,12 +74,9 @@ static bool can_fetch_in_place(const tw_problem *p, int line_bytes) {
 static tw_padding padded_input(const tw_problem *p, int line_bytes) {
     const int64_t merged = run_channels(p, line_bytes),
                   granule = (p->window.groups > 1 ? line_bytes : alignment_of(line_bytes)) / element_bytes(p);
-    tw_padding padding = { *input_of(p),
-                           p->window,
-                           p->products[0].a.depth_stride,
-                           merged ? merged : tw_round_up(p->window.channels, granule),
-                           tw_image_count(p),
-                           1 };
+    tw_padding padding = { *input_of(p),         p->window,
+                           tw_channel_stride(p), merged ? merged : tw_round_up(p->window.channels, granule),
+                           tw_image_count(p),    1 };
     padding.window.image_stride = tw_image_stride(p);
     for (int axis = 0; axis < TW_WINDOW_AXES; axis++) {
         tw_window_axis *at = &padding.window.axes[axis];
