@@ -3,6 +3,7 @@
 import functools
 import math
 import random
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from . import model
 from .formats import FLOATS
 from .harness import Call
 from .programs import MAX_ELEMENTS, MAX_PRODUCTS, Program
-from .tensors import Layout, tensor
+from .tensors import Layout, Tensor, tensor
 
 SIZES = [[1, 2, 3, 4, 4, 6], [1, 2, 4, 8, 17], [8, 8, 16, 24, 64], [1, 3, 7, 16, 33, 65, 130]]
 DTYPES = [
@@ -98,13 +99,26 @@ class MixedProgram(Program):
     MIXES = (Program.ANYTHING, WIDELY_CONVOLVED, Program.QUANTISED, REDUCED)
 
 
-def random_call(device, choices):
+def random_program(choices):
     program = MixedProgram(choices, dtypes=choices.choice(DTYPES), sizes=choices.choice(SIZES))
     forms = choices.choice(MixedProgram.MIXES) + choices.choice(MixedProgram.MIXES)
     for _ in range(choices.randint(1, 8)):
         program.grow(forms)
-    text, inputs, arrangement = program.finish(choices.choice([1, 1, 1, 2, 4]))
-    return Call(device, text, inputs, **arrangement)
+    return program.finish(choices.choice([1, 1, 1, 2, 4]))
+
+
+def rotated(x, places):
+    """The same values in other places. Wide integers stay, since they may be a grouped product's offsets."""
+    if not isinstance(x, Tensor) or x.dtype in ("i32", "i64") or x.values.size < 2:
+        return x
+    stored = x.values[tuple(slice(None if stride else 1) for stride in x.values.strides)]
+    values = np.roll(stored, places)
+    return replace(x, values=values if all(x.values.strides) else np.broadcast_to(values, x.values.shape))
+
+
+def count_variants(device):
+    """Where kernels are compiled, more runs of them cost almost nothing."""
+    return 1 if device.name == "cpu" else 3
 
 
 def random_options(call, choices):
@@ -135,15 +149,20 @@ def names_of(kernel):
 
 
 def run_seed(device, seed):
-    """Runs twice, since the second call finds the plan and the work on constants made. Gives the call."""
+    """Runs twice, since the second call finds the plan and the work on constants made, and then on other
+    values. Gives the first call."""
     choices = random.Random(seed)
-    call = random_call(device, choices)
+    text, inputs, arrangement = random_program(choices)
+    call = Call(device, text, inputs, **arrangement)
     options = {}
     try:
         options = random_options(call, choices)
         program = call.compile(**options)
         for first, second in zip(call.run(program), call.run(program), strict=True):
             assert np.array_equal(first, second, equal_nan=True), "a second call gave other bits"
+        for places in range(1, 1 + count_variants(device)):
+            moved = {k: x if k in call.constants else rotated(x, places) for k, x in inputs.items()}
+            Call(device, text, moved, **arrangement).run(program)
     except Exception as error:
         error.add_note(f"in {call.label}, with {options}")
         raise

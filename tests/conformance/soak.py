@@ -12,7 +12,7 @@ from multiprocessing.connection import wait
 import numpy as np
 
 from .devices import Cpu, Cuda, OpenCl
-from .mixed_programs import run_seed
+from .mixed_programs import count_variants, run_seed
 
 DEVICES = {device.name: device for device in (Cpu, Cuda, OpenCl)}
 HANG_SECONDS, REPORT_SECONDS = 600, 60
@@ -22,7 +22,8 @@ class Tally(ctypes.Structure):
     """A worker's counts, in memory that outlives its crash."""
 
     _fields_ = [
-        (name, ctypes.c_int64) for name in ("seed", "right", "declined", "failed", "elements", "pinned")
+        (name, ctypes.c_int64)
+        for name in ("seed", "right", "runs", "declined", "failed", "elements", "pinned")
     ]
 
 
@@ -54,6 +55,7 @@ def work(device_name, seeds, tally):
                 report_failure(device_name, tally.seed, traceback.format_exc(limit=-2))
             continue
         tally.right += 1
+        tally.runs += 2 + count_variants(device)
         for bounds in call.expected:
             tally.elements += bounds.low.size
             tally.pinned += count_pinned(bounds)
@@ -61,11 +63,11 @@ def work(device_name, seeds, tally):
 
 
 def summary(tallies, seconds):
-    right, declined, failed, elements, pinned = (
+    right, runs, declined, failed, elements, pinned = (
         sum(getattr(t, name) for t in tallies) for name, _ in Tally._fields_[1:]
     )
     return (
-        f"{right} programs right, {failed} failed, {declined} declined, in {seconds:.0f} s "
+        f"{right} programs right, {failed} failed, {declined} declined, in {runs} runs and {seconds:.0f} s "
         f"({(right + failed) / seconds:.1f} a second); the model pinned {pinned / max(elements, 1):.1%} "
         f"of {elements} elements to 2%"
     )
