@@ -5,7 +5,7 @@
 #include "backends/cuda/source.h"
 #include "backends/cuda/strided.h"
 
-enum { THREADS = 256, TRANSPOSING_ROWS = 16, HEIGHT = TW_WINDOW_AXES - 2, WIDTH };
+enum { THREADS = 256, TRANSPOSING_ROWS = 16 };
 enum { PADDED, SOURCE };                                               /* the child's tensors */
 enum { LOAD, GEOMETRY, PADDED_CHANNELS, IMAGES, OUTER_STRIDE, STORE }; /* and its nodes */
 
@@ -43,7 +43,6 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_define_integer(source, "THREADS", THREADS);
     tw_define_integer(source, "UNIT", unit_of(p));
     tw_define_integer(source, "ROWS", rows_of(p));
-    tw_define_integer(source, "STACKS", p->window.axes[HEIGHT].taps > 1);
     tw_text_put(source, "#include \"pad.cuh\"\n");
 }
 
@@ -51,19 +50,14 @@ static tw_status bind(const tw_candidate *candidate, const tw_target *target, co
                       tw_device *device, tw_kernel **kernel) {
     const tw_problem *p = candidate->problem;
     const tw_window *window = &p->window;
-    const tw_window_axis *height = &window->axes[HEIGHT];
     tw_pad_argument from = { .image_stride = window->image_stride,
                              .outer_stride = literal(p, OUTER_STRIDE),
-                             .padding = (unsigned)window->axes[WIDTH].padding,
+                             .padding = (unsigned)window->axes[TW_WINDOW_AXES - 1].padding,
                              .images = (unsigned)literal(p, IMAGES),
                              .channels = (unsigned)window->channels,
-                             .padded_channels = (unsigned)literal(p, PADDED_CHANNELS),
-                             .row_stride = (unsigned)height->stride,
-                             .row_dilation = (unsigned)height->dilation,
-                             .row_padding = (unsigned)height->padding,
-                             .stacked_rows = (unsigned)height->taps };
+                             .padded_channels = (unsigned)literal(p, PADDED_CHANNELS) };
     for (int axis = 0; axis < TW_WINDOW_AXES; axis++) {
-        const tw_window_axis *at = &window->axes[WIDTH - axis];
+        const tw_window_axis *at = &window->axes[TW_WINDOW_AXES - 1 - axis];
         from.strides[axis] = at->input_stride;
         from.inputs[axis] = (unsigned)at->input;
         from.outputs[axis] = (unsigned)at->output;

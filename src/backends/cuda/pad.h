@@ -4,8 +4,7 @@
 
 typedef struct {
     tw_tensor_info tensor; /* its strides do not count */
-    /* Each axis goes from `input` to `output` positions, and the width may have `padding`. Only the height
-     * may have several taps, and then all of a window's geometry: a pixel stacks their channels. */
+    /* Each axis goes from `input` to `output` positions. Only the width has `padding`, and none has taps. */
     tw_window window;
     int64_t channel_stride, padded_channels;   /* of each group */
     int64_t images, outer_count, outer_stride; /* the images come in so many runs */

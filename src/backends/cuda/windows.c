@@ -4,8 +4,7 @@
 #include "backends/cuda/pad.h"
 #include "backends/cuda/tma.h"
 
-enum { HEIGHT = TW_WINDOW_AXES - 2, WIDTH, WIDEST_ALIGNMENT = 16 };
-enum { COPY_COST = 3 }; /* of a byte that is written to memory and read again, in fetched bytes */
+enum { WIDTH = TW_WINDOW_AXES - 1, WIDEST_ALIGNMENT = 16 };
 
 static const tw_tensor_info *input_of(const tw_problem *p) { return &p->tensors[p->products[0].a.tensor]; }
 static int64_t element_bytes(const tw_problem *p) { return tw_type_size(input_of(p)->type); }
@@ -46,33 +45,12 @@ static int64_t merged_channels(const tw_problem *p, int line_bytes) {
     return merges && channels * element_bytes(p) <= few_bytes ? channels : 0;
 }
 
-/* A row of taps may still fill little of its lines. Then each pixel of the copy holds a column of taps, and
- * the whole window is one run. Gives that copy's channels, or 0. */
-static int64_t stacked_channels(const tw_problem *p, int line_bytes) {
-    const tw_window_axis *height = &p->window.axes[HEIGHT], *width = &p->window.axes[WIDTH];
-    const int64_t merged = merged_channels(p, line_bytes) * element_bytes(p);
-    if (!merged || p->window.rank != 2 || height->taps == 1 ||
-        height->output * height->stride + height->taps * height->dilation > INT32_MAX)
-        return 0;
-    const int64_t stacked =
-        tw_round_up(height->taps * p->window.channels * element_bytes(p), WIDEST_ALIGNMENT);
-    const int64_t spared = height->taps * tw_round_up(width->taps * merged, line_bytes) -
-                           tw_round_up(width->taps * stacked, line_bytes);
-    const int64_t copied = width->stride * (stacked - height->stride * merged);
-    return spared > COPY_COST * copied ? stacked / element_bytes(p) : 0;
-}
-
-static int64_t run_channels(const tw_problem *p, int line_bytes) {
-    const int64_t stacked = stacked_channels(p, line_bytes);
-    return stacked ? stacked : merged_channels(p, line_bytes);
-}
-
 static bool can_fetch_in_place(const tw_problem *p, int line_bytes) {
     return is_in_reach(p, line_bytes) && !merged_channels(p, line_bytes);
 }
 
 static tw_padding padded_input(const tw_problem *p, int line_bytes) {
-    const int64_t merged = run_channels(p, line_bytes),
+    const int64_t merged = merged_channels(p, line_bytes),
                   granule = (p->window.groups > 1 ? line_bytes : alignment_of(line_bytes)) / element_bytes(p);
     tw_padding padding = { *input_of(p),         p->window,
                            tw_channel_stride(p), merged ? merged : tw_round_up(p->window.channels, granule),
@@ -81,9 +59,6 @@ static tw_padding padded_input(const tw_problem *p, int line_bytes) {
     for (int axis = 0; axis < TW_WINDOW_AXES; axis++) {
         tw_window_axis *at = &padding.window.axes[axis];
         const int64_t reach = (at->output - 1) * at->stride + at->taps;
-        if (axis == HEIGHT && stacked_channels(p, line_bytes))
-            continue;
-        at->taps = 1;
         at->output = merged && axis == WIDTH ? tw_round_up(reach, WIDEST_ALIGNMENT) : at->input;
         at->padding = merged && axis == WIDTH ? at->padding : 0;
     }
@@ -92,7 +67,7 @@ static tw_padding padded_input(const tw_problem *p, int line_bytes) {
 
 static tw_padding padded_filter(const tw_problem *p, int line_bytes) {
     const tw_operand *b = &p->products[0].b;
-    const int64_t merged = run_channels(p, line_bytes), groups = p->window.groups,
+    const int64_t merged = merged_channels(p, line_bytes), groups = p->window.groups,
                   line = line_bytes / element_bytes(p);
     tw_padding padding = { p->tensors[b->tensor],
                            { .groups = 1, p->window.channels, tw_column_stride(p, b->tensor) },
@@ -103,15 +78,8 @@ static tw_padding padded_filter(const tw_problem *p, int line_bytes) {
                            groups > 1 ? p->tensors[b->tensor].strides[p->rank - 3] : 0 };
     for (int axis = 0; axis < TW_WINDOW_AXES; axis++) {
         const tw_window_axis *at = &p->window.axes[axis];
-        padding.window.axes[axis] =
-            (tw_window_axis){ at->taps, at->taps, 1, 1, 1, .input_stride = at->filter_stride };
-    }
-    tw_window_axis *height = &padding.window.axes[HEIGHT], *width = &padding.window.axes[WIDTH];
-    if (stacked_channels(p, line_bytes)) {
-        height->taps = height->input;
-        height->output = 1;
-    } else if (merged) {
-        width->output = tw_round_up(width->input, line / merged);
+        const int64_t taps = merged && axis == WIDTH ? tw_round_up(at->taps, line / merged) : at->taps;
+        padding.window.axes[axis] = (tw_window_axis){ at->taps, taps, .input_stride = at->filter_stride };
     }
     return padding;
 }
@@ -147,10 +115,7 @@ static void read_padded_input(tw_problem *p, tw_tensor_info *input, const tw_pad
         input->strides[p->rank - 3] = padding->padded_channels;
     p->products[0].a.depth_stride = 1;
     window->channels = padding->padded_channels;
-    tw_window_axis *height = &window->axes[HEIGHT], *width = &window->axes[WIDTH];
-    if (padding->window.axes[HEIGHT].taps > 1)
-        *height =
-            (tw_window_axis){ height->output, height->output, 1, 1, 1, .input_stride = height->input_stride };
+    tw_window_axis *width = &window->axes[WIDTH];
     if (merged) {
         window->channels *= width->taps;
         *width =
@@ -176,6 +141,6 @@ void tw_prepare_windows(tw_candidate *candidate, int line_bytes, tw_offers *offe
     }
     if (!can_fetch_in_place(given, line_bytes)) {
         tensors[a->tensor] = tw_pad(candidate, &input, offers);
-        read_padded_input(p, &tensors[a->tensor], &input, run_channels(given, line_bytes));
+        read_padded_input(p, &tensors[a->tensor], &input, merged_channels(given, line_bytes));
     }
 }

@@ -88,7 +88,6 @@ typedef struct {
 typedef struct {
     long long strides[3], image_stride, outer_stride;
     unsigned inputs[3], outputs[3], padding, images, channels, padded_channels;
-    unsigned row_stride, row_dilation, row_padding, stacked_rows;
 } tw_pad_argument;
 
 /* One axis of a convolution whose windows are gathered by threads. */
