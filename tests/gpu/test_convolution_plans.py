@@ -57,6 +57,19 @@ def test_mma_compiles_without_spills(tilewright, name, target):
     assert_compiles_well(tilewright, GATHERED[name], "mma", 0, target)
 
 
+@pytest.mark.parametrize("target", ["sm_75", "sm_90"])
+@pytest.mark.parametrize(("dtype", "form"), [("f16", ":nhwc"), ("f16", ""), ("i8", ":nhwc")])
+def test_a_stem_is_one_kernel_that_reads_in_place(tilewright, dtype, form, target):
+    arguments = [
+        "relu(conv2d(x, w, stride=2, padding=3))",
+        f"x={dtype}:32x3x224x224{form}",
+        f"w={dtype}:64x3x7x7",
+    ]
+    plan = tilewright.json("explain", *arguments, f"--target={target}", "--solver=own")
+    assert [kernel["solver"] for kernel in plan["kernels"]] == ["cuda.stem"]
+    assert_compiles_well(tilewright, arguments, "stem", 0, target)
+
+
 @pytest.mark.parametrize("solver", ["direct", "cudnn"])
 def test_an_epilogue_compiles(tilewright, solver):
     arguments = layer("f16", 16, 1, 3, form="", epilogue="silu(a * {} + b[:, None, None]) + r")

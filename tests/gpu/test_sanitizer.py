@@ -18,6 +18,7 @@ CALLS = [
     "'dequant(x, r) @ dequant(w, s).T' x=i8:70x512 r=f32:70x4 w=i8:256x512 s=f32:2x4 --solver=wgmma",
     "'unpack_i4(a) @ unpack_u4(b).T' a=u8:270x144 b=u8:130x144 --solver=wgmma",
     "'conv2d(x, w, stride=2, padding=3)' x=f16:2x3x21x23 w=f16:40x3x7x7 --solver=wgmma",
+    "'conv2d(x, w, stride=2, padding=3)' x=f16:2x3x21x23 w=f16:40x3x7x7 --solver=stem",
     "'conv2d(x, w, padding=1, groups=24)' x=f16:2x24x9x11:nhwc w=f16:24x1x3x3 --solver=direct",
     "'x @ w.T' x=f32:33x5003 w=f32:35x5003 --solver=split",
     "'x.T @ w' x=f64:77x131 w=f64:77x67 --solver=mma",

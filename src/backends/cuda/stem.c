@@ -15,11 +15,13 @@ enum { THREADS = 128, RESIDENT_BLOCKS = 4, RESERVED_SHARED_BYTES = 1024 };
 enum { TILE_X = 8, TILES = THREADS / 8, QUADS = 8, CELL_BYTES = 8, STEP_CELLS = 4 };
 enum { MOST_PIXEL_BYTES = 32, MOST_STEPS = 64, MOST_SPACING = 64, MOST_ELEMENTS = 1 << 30 };
 
-/* Fitted on an H200. */
-#define TERM_CLOCKS 0.0006  /* for each pixel, filter and byte of a window */
-#define LOAD_CLOCKS 0.1     /* for each element that goes to shared memory */
-#define STORE_CLOCKS 0.02   /* for each byte of a result */
-#define LATENCY_CLOCKS 2000 /* of filling shared memory */
+/* Fitted by least squares to 48 times of 12 layers, on an H200. A core's clocks: */
+#define TERM_CLOCKS 0.00034 /* for each pixel, filter and byte of a window */
+#define WINDOW_CLOCKS 0.013 /* for each pixel and byte of a window, which every band reads */
+#define PIXEL_CLOCKS 1.4    /* for each pixel of a band */
+#define LOAD_CLOCKS 0.095   /* for each element that goes to shared memory */
+#define STORE_CLOCKS 0.015  /* for each byte of a result */
+#define LATENCY_CLOCKS 1760 /* of filling shared memory */
 #define UNHIDDEN_SHARE 0.2  /* of the shorter of math and memory */
 
 /* A candidate, spelled out. The first two are the knobs. */
@@ -113,10 +115,11 @@ static void estimate(tw_candidate *candidate, const tw_layer *layer, const desig
     const int64_t blocks = blocks_per_band(d, target);
     const double rounds = (double)tw_ceil_div(d->rectangles, blocks);
     const double sharing = (double)tw_ceil_div(blocks * d->bands, target->cores);
-    const double sums = (double)(d->block_y * d->block_x * d->filters);
-    const double rectangle =
-        LOAD_CLOCKS * (double)(d->patch_pixels * p->window.channels) +
-        sums * (TERM_CLOCKS * (double)(d->steps * STEP_CELLS * CELL_BYTES) + finish_clocks(p));
+    const double pixels = (double)(d->block_y * d->block_x), sums = pixels * d->filters;
+    const double window_bytes = (double)(d->steps * STEP_CELLS * CELL_BYTES);
+    const double rectangle = LOAD_CLOCKS * (double)(d->patch_pixels * p->window.channels) +
+                             pixels * (PIXEL_CLOCKS + WINDOW_CLOCKS * window_bytes) +
+                             sums * (TERM_CLOCKS * window_bytes + finish_clocks(p));
     const double clocks = LATENCY_CLOCKS + sharing * LOAD_CLOCKS * (double)(d->filters * p->depth) +
                           rounds * (sharing * rectangle + LATENCY_CLOCKS);
     const double math_s = clocks / target->clock_hz;
