@@ -4,7 +4,7 @@ add_library(tilewright_cli STATIC ${sources})
 target_include_directories(tilewright_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(tilewright_cli PRIVATE _XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(blas.c PROPERTIES COMPILE_DEFINITIONS FROM_BIN_TO_LIB="${bin_to_lib}")
+target_compile_definitions(tilewright_cli PRIVATE FROM_BIN_TO_LIB="${bin_to_lib}")
 target_link_libraries(tilewright_cli PUBLIC tilewright_static)
 
 add_executable(tilewright_command main.c)

@@ -3,6 +3,7 @@ set(TILEWRIGHT_FUZZ "" CACHE FILEPATH "Build the fuzzers, with the CPU's kernels
 
 if(TILEWRIGHT_FUZZ)
     add_instrumented(fuzz_driver "src/*.c;cli/*.c" "/isa/" fuzzer-no-link,address,undefined)
+    target_compile_definitions(fuzz_driver PRIVATE $<TARGET_PROPERTY:tilewright_cli,COMPILE_DEFINITIONS>)
     target_link_options(fuzz_driver PUBLIC -fsanitize=fuzzer)
     target_link_libraries(fuzz_driver PUBLIC ${TILEWRIGHT_FUZZ} pthread m ${CMAKE_DL_LIBS})
 else()
