@@ -4,6 +4,8 @@
 
 #include "backends/cpu/window.h"
 
+enum { MOST_LINES_PER_PADDED = 64 };
+
 /* Scratch */
 
 static bool has_lines_of_b(const tw_blocking *blocking) {
@@ -54,6 +56,15 @@ size_t tw_feed_scratch_bytes(const tw_problem *p, const tw_blocking *blocking) {
     return (size_t)bytes;
 }
 
+/* It pays where one of the first or last lines is a good share of an image. Zero times an infinite weight is
+ * NaN, so an invariant result cannot have it depend on a strip's other rows. */
+static bool skips_padding(const tw_problem *p, const tw_blocking *blocking) {
+    if (!tw_is_windowed(p) || p->window.rank < 2 || blocking->a != TW_IN_PLACE || p->invariant)
+        return false;
+    const tw_window_axis *outer = &p->window.axes[TW_WINDOW_AXES - p->window.rank];
+    return outer->padding * MOST_LINES_PER_PADDED >= outer->input && outer->input > 0;
+}
+
 void tw_feed_start(tw_feed *feed, const tw_problem *p, const tw_isa *isa, const tw_blocking *blocking,
                    const tw_value *buffers, char *scratch) {
     feed->problem = p;
@@ -63,6 +74,7 @@ void tw_feed_start(tw_feed *feed, const tw_problem *p, const tw_isa *isa, const 
     feed->at = (tw_position){ TW_NONE };
     feed->rows = (const char **)scratch;
     feed->run_terms = run_terms(p, blocking);
+    feed->skips_padding = skips_padding(p, blocking);
     scratch += list_bytes(p, blocking);
     feed->packed_a = scratch;
     scratch += packed_a_bytes(p, blocking);
@@ -250,4 +262,25 @@ void tw_feed_group(const tw_feed *feed, int product, tw_range group, tw_strip *s
         use_panels(feed, product, feed->packed_b[product], 0, feed->at.terms.count, strip);
     }
     aim_prefetch(feed, product, group, strip);
+}
+
+/* Strips */
+
+/* A tile takes at least one step, which may be of zeros. */
+tw_strip tw_skip_padding(const tw_feed *feed, const tw_strip *whole, int64_t rows) {
+    const tw_form form = feed->blocking->panels.form;
+    const tw_range block = feed->at.terms,
+                   inside = tw_terms_inside(
+                       feed->problem, (tw_range){ feed->at.rows.first + (whole->a - feed->rows), rows });
+    const int64_t first = tw_max(block.first, inside.first),
+                  end = tw_min(tw_end_of(block), tw_end_of(inside));
+    tw_strip strip = *whole;
+    strip.steps = first < end ? tw_steps(form, end - first) : 1;
+    if (first < end && first > block.first) {
+        strip.a += (first / feed->run_terms - block.first / feed->run_terms) * strip.listed_rows;
+        strip.b += tw_steps(form, first - block.first) * strip.b_step_stride;
+        strip.first_run_steps = strip.run_steps;
+    }
+    strip.first_run_steps = tw_min(strip.first_run_steps, strip.steps);
+    return strip;
 }

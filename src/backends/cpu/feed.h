@@ -33,6 +33,7 @@ typedef struct {
     tw_source a, b[TW_MAX_PRODUCTS];
     const char **rows; /* of A's block: their addresses, for each run */
     int64_t run_terms;
+    bool skips_padding;
     char *packed_a, *packed_b[TW_MAX_PRODUCTS];
     uint32_t *excess; /* for each row, or NULL */
 } tw_feed;
@@ -46,3 +47,5 @@ void tw_feed_start(tw_feed *feed, const tw_problem *p, const tw_isa *isa, const 
 void tw_feed_block(tw_feed *feed, const tw_position *to, tw_strip *strips);
 /* Moves such a strip on to one of the block's groups, and has it prefetch the group after. */
 void tw_feed_group(const tw_feed *feed, int product, tw_range group, tw_strip *strip);
+/* If the feed skips_padding: a strip without the first and last runs that are zeros in all of its rows. */
+tw_strip tw_skip_padding(const tw_feed *feed, const tw_strip *strip, int64_t rows);

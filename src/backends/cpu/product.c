@@ -55,7 +55,12 @@ static void multiply_rows(walker *w, int64_t rows, tw_strip *strips) {
     for (int64_t height; rows > 0; rows -= height) {
         height = tw_strip_height(rows, tw_tile_rows(w->kernel->blocking.panels.form));
         for (int i = 0; i < w->problem->product_count; i++) {
-            w->kernel->tiles->multiply[height](&strips[i]);
+            if (w->feed.skips_padding) {
+                const tw_strip shorter = tw_skip_padding(&w->feed, &strips[i], height);
+                w->kernel->tiles->multiply[height](&shorter);
+            } else {
+                w->kernel->tiles->multiply[height](&strips[i]);
+            }
             move_down(w, height, &strips[i]);
         }
     }

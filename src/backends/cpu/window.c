@@ -40,6 +40,12 @@ static tw_range pixels_inside(const line_run *r, int64_t pixels) {
 }
 
 static void copy_terms(const line_run *r, tw_range pixels, tw_range terms) {
+    const int64_t size = r->to.block.column_stride;
+    if (pixels.count == 1 && r->input.type == r->to.type && r->input.block.column_stride == size) {
+        memcpy(tw_element(r->to.block, pixels.first, terms.first), first_term(r, pixels.first, terms.first),
+               (size_t)(terms.count * size)); /* an edge is often too short to pay for the general way */
+        return;
+    }
     const tw_block from = { first_term(r, pixels.first, terms.first),
                             pixels.count > 1 ? r->along->stride * r->input.block.row_stride : 0,
                             r->input.block.column_stride };
@@ -132,4 +138,19 @@ void tw_read_window(const tw_loops *loops, const tw_problem *p, tw_elements inpu
         }
         list = list ? list + list_stride : NULL;
     }
+}
+
+tw_range tw_terms_inside(const tw_problem *p, tw_range rows) {
+    const tw_window_axis *axes = p->window.axes, *outer = &axes[TW_WINDOW_AXES - p->window.rank];
+    const int64_t slice = axes[WIDTH].output * (outer == &axes[DEPTH] ? axes[HEIGHT].output : 1);
+    const int64_t first = rows.first / slice, top = first % outer->output;
+    const int64_t bottom = top + (tw_end_of(rows) - 1) / slice - first;
+    const int64_t above = outer->padding - bottom * outer->stride,
+                  until_end = outer->input + outer->padding - top * outer->stride;
+    if (bottom >= outer->output || (above <= 0 && until_end > (outer->taps - 1) * outer->dilation))
+        return (tw_range){ 0, p->depth };
+    const int64_t first_tap = tw_ceil_div(tw_max(0, above), outer->dilation),
+                  end_tap = tw_min(outer->taps, tw_ceil_div(tw_max(0, until_end), outer->dilation));
+    const int64_t tap_terms = p->depth / outer->taps;
+    return (tw_range){ first_tap * tap_terms, tw_max(0, end_tap - first_tap) * tap_terms };
 }

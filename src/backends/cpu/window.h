@@ -9,3 +9,6 @@ tw_run_shape tw_input_run(const tw_problem *p);
  * run that is whole in the input, and lists where every one is: `list_stride` addresses for each run. */
 void tw_read_window(const tw_loops *loops, const tw_problem *p, tw_elements input, tw_region region,
                     tw_elements to, const char **list, int64_t list_stride);
+
+/* The terms outside which all of these rows are padding, as far as the outermost axis says. */
+tw_range tw_terms_inside(const tw_problem *p, tw_range rows);
