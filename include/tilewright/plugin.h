@@ -142,12 +142,13 @@ typedef struct {
  * zero. If the offsets decrease or leave 0 to the rows, a kernel on the host writes nothing, and fails with
  * TW_BAD_VALUE. One that is queued stays within its tensors, and leaves a tw_fault.
  *
- * A problem with `reduced_axes` has no products, and its nodes include reductions. Each combines its argument
- * over all of those axes, in one wide type, and gives the result at every position along them. The columns
- * are reduced and the rows are not; any reduced batch axes are the last ones. So a kernel can give each row
- * of each kept batch to one thread, warp or block, which passes over it once for each reduction that needs
- * an earlier one, and once more to store. A store with no stride along the reduced axes is of a value that
- * does not vary along them. If `invariant`, the order of a sum may depend on the reduced extents alone. */
+ * A problem with `reduced_axes` has reductions among its nodes. It has products too only for a solver that
+ * `reduces_products`, and then only the columns are reduced. Each reduction combines its argument over all of
+ * those axes, in one wide type, and gives the result at every position along them. The columns are reduced
+ * and the rows are not; any reduced batch axes are the last ones. So a kernel can give each row of each kept
+ * batch to one thread, warp or block, which passes over it once for each reduction that needs an earlier one,
+ * and once more to store. A store with no stride along the reduced axes is of a value that does not vary
+ * along them. If `invariant`, the order of a sum may depend on the reduced extents alone. */
 typedef struct {
     int rank;
     int64_t extents[TW_MAX_RANK], depth;
@@ -279,7 +280,8 @@ struct tw_solver {
     tw_device_kind device;
     tw_solver_kind kind;
     const char *knob_names[TW_MAX_KNOBS];
-    double compile_s; /* what a first use takes, if that is over a second: tuning allows for it */
+    double compile_s;      /* what a first use takes, if that is over a second: tuning allows for it */
+    bool reduces_products; /* only then is it asked about a problem with both */
     void *state;
 
     /* Pure: loads no library and opens no device. */

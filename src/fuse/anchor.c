@@ -48,15 +48,19 @@ static bool can_join(const tw_draft *draft, const tw_term *product, const tw_ter
            tw_shape_equal(&first->shape, &product->shape);
 }
 
+static bool may_pair(tw_fusion fusion) {
+    return tw_looseness(fusion) == TW_FUSED || tw_looseness(fusion) == TW_REDUCED;
+}
+
 static tw_status anchor_product(tw_cutter *c, const tw_term *product, int number, const tw_fusion *fusions) {
     const tw_fusion fusion = fusions[number];
     const tw_term *const operands[] = { operand_of(product, 0, fusion), operand_of(product, 1, fusion) };
     tw_note *note = &c->notes[product->id];
     tw_draft *draft = NULL;
-    for (int i = c->draft_count - 1; i > note->stage && !draft && tw_looseness(fusion) == TW_FUSED; i--) {
+    for (int i = c->draft_count - 1; i > note->stage && !draft && may_pair(fusion); i--) {
         tw_draft *earlier = c->drafts[i];
-        if (earlier->product_count == 1 && tw_looseness(fusions[earlier->product_numbers[0]]) == TW_FUSED &&
-            can_join(earlier, product, operands))
+        if (earlier->product_count == 1 && !earlier->reduction_count &&
+            may_pair(fusions[earlier->product_numbers[0]]) && can_join(earlier, product, operands))
             draft = earlier;
     }
     c->cut->decoding |= (uint64_t)(operands[0]->coding || operands[1]->coding) << number;
@@ -85,9 +89,30 @@ static bool can_reduce_too(const tw_cutter *c, const tw_draft *draft, const tw_t
            (note->anchor == draft->stage && tw_view_equal(&note->view, &identity));
 }
 
-static tw_status anchor_reduction(tw_cutter *c, const tw_term *reduction) {
+/* Lets the kernel of the products that a reduction follows from take it, if that is of whole rows, and the
+ * cut says so. */
+static void open_product(tw_cutter *c, const tw_term *reduction, const tw_fusion *fusions) {
+    const tw_term *value = reduction->args[0];
+    if (c->notes[value->id].stage == TW_NONE)
+        return;
+    tw_draft *draft = c->drafts[c->notes[value->id].stage], opened = *draft;
+    opened.reduced_axes = UINT32_C(1) << draft->shape->rank >> 1;
+    const bool has_rows = draft->product_count && !draft->products[0]->window &&
+                          !tw_offsets_of(draft->products[0]) &&
+                          draft->operands[draft->product_count - 1][0] == draft->operands[0][0];
+    if (!has_rows || opened.reduced_axes != reduction->value.integer)
+        return;
+    c->cut->reducible |= UINT64_C(1) << draft->product_numbers[0];
+    if (tw_looseness(fusions[draft->product_numbers[0]]) == TW_REDUCED &&
+        can_reduce_too(c, &opened, reduction))
+        *draft = opened;
+}
+
+static tw_status anchor_reduction(tw_cutter *c, const tw_term *reduction, const tw_fusion *fusions) {
     tw_note *note = &c->notes[reduction->id];
     tw_draft *draft = NULL;
+    if (!c->parts_reductions)
+        open_product(c, reduction, fusions);
     for (int i = c->draft_count - 1; i >= 0 && !draft && !c->parts_reductions; i--)
         if (can_reduce_too(c, c->drafts[i], reduction))
             draft = c->drafts[i];
@@ -145,9 +170,10 @@ static void anchor_view(tw_cutter *c, const tw_term *term) {
 static bool admit(tw_cutter *c, const tw_draft *draft, const tw_term *term, const tw_fusion *fusions) {
     if (draft->reduction_count)
         return !c->parts_reductions;
-    if (c->notes[term->id].is_reduced && term->op == TW_OP_MUL && term->args[0] == term->args[1])
-        return false; /* a norm reads the values anyway, so their squares need no memory */
     const int number = draft->product_numbers[0];
+    const bool is_square = term->op == TW_OP_MUL && term->args[0] == term->args[1];
+    if (is_square && c->notes[term->id].is_reduced && tw_looseness(fusions[number]) != TW_REDUCED)
+        return false; /* a norm reads the values anyway, so their squares need no memory */
     const bool only_rounds = term->op == TW_OP_CAST && term->type == draft->products[0]->type;
     if (tw_looseness(fusions[number]) == TW_UNFUSED && !only_rounds)
         return false;
@@ -202,7 +228,7 @@ tw_status tw_anchor_terms(tw_cutter *c, const tw_fusion *fusions) {
         if (term->op == TW_OP_PRODUCT)
             TW_TRY(anchor_product(c, term, products - 1, fusions));
         else if (tw_is_reduction(term->op))
-            TW_TRY(anchor_reduction(c, term));
+            TW_TRY(anchor_reduction(c, term, fusions));
         else if (term->op == TW_OP_VIEW)
             anchor_view(c, term);
         else if (tw_is_elementwise(term->op) && note->stage != TW_NONE)

@@ -81,7 +81,9 @@ static bool is_better_transposed(const tw_problem *p) {
 
 static void simplify_product_axes(tw_problem *p, tw_tensor_info *tensors) {
     merge_batches(p, tensors);
-    if (!is_better_transposed(p))
+    if (p->reduced_axes)
+        p->reduced_axes = UINT32_C(1) << (p->rank - 1);
+    if (p->reduced_axes || !is_better_transposed(p))
         return;
     swap_axes(p, tensors, p->rank - 2, p->rank - 1);
     for (int i = 0; i < p->product_count; i++)

@@ -10,6 +10,7 @@ typedef enum {
     TW_FUSED,    /* with its epilogue, and with a second product that shares an operand */
     TW_UNPAIRED, /* with its epilogue only */
     TW_UNFUSED,  /* alone: its epilogue is another kernel's */
+    TW_REDUCED,  /* as the first, and with the reductions of its rows too */
     /* Added to any of those: other kernels first write out the values of its quantised operands. */
     TW_WRITTEN_OUT
 } tw_fusion;
@@ -49,7 +50,7 @@ typedef struct {
     tw_piece *pieces; /* in running order */
     tw_buffer *buffers;
     tw_number_step *numbers;
-    uint64_t paired, with_epilogue, decoding; /* a bit for each product to which that happened */
+    uint64_t paired, with_epilogue, decoding, reducible; /* a bit for each product of which that is true */
 } tw_cut;
 
 typedef struct {

@@ -218,10 +218,10 @@ static tw_status emit_lookup(lowering *l, const tw_term *term, const tw_view *vi
     return add_node(l, lookup, node);
 }
 
-/* Of the kernels with products, only the CPU's for `@` can. */
+/* Of the kernels with products, only the CPU's for `@` alone can. */
 static bool can_look_up(const lowering *l) {
     return l->draft->product_count == 0 ||
-           (l->cutter->job->kind == TW_CPU && !window_of(l) && !offsets_of(l));
+           (l->cutter->job->kind == TW_CPU && !window_of(l) && !offsets_of(l) && !l->draft->reduction_count);
 }
 
 static bool is_computed_here(const lowering *l, const tw_term *term) {

@@ -5,7 +5,7 @@
 #include "ir/tensor.h"
 
 void tw_describe_sizes(tw_text *text, const tw_problem *p) {
-    if (p->reduced_axes) {
+    if (p->reduced_axes && !p->product_count) {
         tw_text_printf(text, "reduction %" PRId64 "x%" PRId64,
                        tw_batches(p) / tw_reduced_batches(p) * tw_rows(p), tw_reduced_length(p));
         return;

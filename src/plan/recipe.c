@@ -6,8 +6,8 @@
 #include "base/settings.h"
 #include "ir/tensor.h"
 
-/* By tw_fusion: fused, single and unfused, and then the same with quantised operands written out. */
-static const char fusion_letters[] = "fsuFSU";
+/* By tw_fusion: fused, single, unfused and reduced, and then the same with quantised operands written out. */
+static const char fusion_letters[] = "fsurFSUR";
 
 void tw_print_cuts(tw_text *text, const tw_fusion *fusions, int count) {
     tw_text_put(text, count ? "" : "-");

@@ -7,6 +7,7 @@
 
 /* Estimates are rough, and fusing also saves memory, so another cut must win by a margin. */
 #define CUT_MARGIN 0.75
+#define REDUCING_MARGIN 0.95 /* it saves memory, but shares out only whole rows */
 
 typedef struct {
     const tw_program *program;
@@ -41,6 +42,8 @@ static tw_status ask(const selector *s, const tw_solver *solver, const tw_proble
     *offers = (tw_offers){ .solver = solver, .arena = s->arena, .first_buffer = first_buffer };
     if (solver->device != s->target->kind)
         offers->objection = "runs on another kind of device";
+    else if (problem->product_count && problem->reduced_axes && !solver->reduces_products)
+        offers->objection = "takes no reduction together with a product";
     else if (problem->invariant && !tw_is_own(solver))
         offers->objection = "invariant=True allows only our own solvers";
     else
@@ -235,12 +238,12 @@ static tw_status try_cut(const selector *s, const tw_fusion *fusions, tw_selecti
     return TW_OK;
 }
 
-static bool improves(score challenger, score holder, double product_seconds) {
+static bool improves(score challenger, score holder, double least_gain_s) {
     if (challenger.unsolved != holder.unsolved)
         return challenger.unsolved < holder.unsolved;
     if (challenger.preference != holder.preference)
         return challenger.preference < holder.preference;
-    return challenger.seconds < holder.seconds - (1 - CUT_MARGIN) * product_seconds;
+    return challenger.seconds < holder.seconds - least_gain_s;
 }
 
 static tw_status refuse(const tw_bound *bound, const tw_selection *selection) {
@@ -289,21 +292,40 @@ tw_status tw_follow(const tw_program *program, const tw_job *job, const tw_targe
     return total.unsolved ? refuse(job->bound, selection) : TW_OK;
 }
 
+/* Takes another cut around one product, if it is faster by this share of that product's time. */
+static tw_status reconsider(const selector *s, int product, tw_fusion looseness, double margin,
+                            tw_fusion *fusions, tw_selection *selection, score *best) {
+    const tw_fusion was = fusions[product];
+    score other;
+    fusions[product] = tw_with_looseness(was, looseness);
+    TW_TRY(score_cut(s, fusions, &other));
+    if (improves(other, *best, (1 - margin) * best->seconds / s->job->bound->product_count))
+        return try_cut(s, fusions, selection, best);
+    fusions[product] = was;
+    return TW_OK;
+}
+
 static tw_status loosen(const selector *s, tw_fusion *fusions, tw_selection *selection, score *best) {
-    const int products = s->job->bound->product_count;
     for (tw_fusion looser = TW_UNPAIRED; looser <= TW_UNFUSED; looser++)
-        for (int i = 0; i < products; i++) {
-            if (!((looser == TW_UNPAIRED ? selection->cut.paired : selection->cut.with_epilogue) >> i & 1))
-                continue;
-            const tw_fusion was = fusions[i];
-            score other;
-            fusions[i] = tw_with_looseness(was, looser);
-            TW_TRY(score_cut(s, fusions, &other));
-            if (improves(other, *best, best->seconds / products))
-                TW_TRY(try_cut(s, fusions, selection, best));
-            else
-                fusions[i] = was;
-        }
+        for (int i = 0; i < s->job->bound->product_count; i++)
+            if ((looser == TW_UNPAIRED ? selection->cut.paired : selection->cut.with_epilogue) >> i & 1)
+                TW_TRY(reconsider(s, i, looser, CUT_MARGIN, fusions, selection, best));
+    return TW_OK;
+}
+
+bool tw_may_reduce_products(const tw_program *program, const tw_target *target) {
+    const tw_filter *filter = &program->filter;
+    for (const tw_solver *solver = filter->solvers; solver < filter->solvers + filter->solver_count; solver++)
+        if (solver->reduces_products && solver->device == target->kind)
+            return true;
+    return false;
+}
+
+static tw_status take_in_reductions(const selector *s, tw_fusion *fusions, tw_selection *selection,
+                                    score *best) {
+    for (int i = 0; i < s->job->bound->product_count; i++)
+        if (selection->cut.reducible >> i & 1 && tw_may_reduce_products(s->program, s->target))
+            TW_TRY(reconsider(s, i, TW_REDUCED, REDUCING_MARGIN, fusions, selection, best));
     return TW_OK;
 }
 
@@ -328,7 +350,7 @@ static tw_status write_out(const selector *s, uint64_t products, tw_fusion *fusi
     return TW_OK;
 }
 
-/* Starts from the most fused cut, and loosens it around one product at a time. */
+/* Starts from the cut that fuses every epilogue, and changes it around one product at a time. */
 tw_status tw_select(const tw_program *program, const tw_job *job, const tw_target *target,
                     tw_selection *selection) {
     const selector s = { program, job, target, job->bound->arena };
@@ -343,5 +365,6 @@ tw_status tw_select(const tw_program *program, const tw_job *job, const tw_targe
         TW_TRY(write_out(&s, selection->cut.decoding, fusions, selection, &best));
     if (selection->cut.decoding != decoding)
         TW_TRY(loosen(&s, fusions, selection, &best));
+    TW_TRY(take_in_reductions(&s, fusions, selection, &best));
     return best.unsolved ? refuse(job->bound, selection) : TW_OK;
 }

@@ -52,4 +52,7 @@ tw_status tw_select(const tw_program *program, const tw_job *job, const tw_targe
 tw_status tw_follow(const tw_program *program, const tw_job *job, const tw_target *target,
                     const tw_fusion *fusions, const tw_filter *wanted, tw_selection *selection);
 
+/* Whether some solver could run a cut with TW_REDUCED. */
+bool tw_may_reduce_products(const tw_program *program, const tw_target *target);
+
 bool tw_option_precedes(const tw_option *a, const tw_option *b);

@@ -44,8 +44,9 @@ static bool is_worth_trying(const tw_choice *piece, const tw_option *option) {
 
 static tw_status add_other_cuts(tw_trials *trials, const tw_program *program, const tw_job *job,
                                 const tw_target *target) {
+    const tw_fusion last = tw_may_reduce_products(program, target) ? TW_REDUCED : TW_UNFUSED;
     for (int product = 0; product < job->bound->product_count; product++)
-        for (tw_fusion fusion = TW_FUSED; fusion <= TW_UNFUSED; fusion++) {
+        for (tw_fusion fusion = TW_FUSED; fusion <= last; fusion++) {
             tw_fusion fusions[TW_MAX_PROGRAM_PRODUCTS];
             memcpy(fusions, trials->selection.fusions, sizeof fusions);
             fusions[product] = tw_with_looseness(fusions[product], fusion);

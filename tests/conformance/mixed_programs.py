@@ -126,7 +126,7 @@ def random_options(call, choices):
     options = {"device": "opencl"} if call.device.name == "opencl" else {}
     options["invariant"] = choices.random() < 0.1
     if choices.random() < 0.35:
-        lists = ["own", "own", "auto", "reference"] if call.device.name == "cpu" else ["own"]
+        lists = ["own", "banded,own", "auto", "reference"] if call.device.name == "cpu" else ["own"]
         return options | {"solver": choices.choice(lists)}
     kernels = [kernel for kernel in call.kernels(**options) if can_be_named(kernel["solver"])]
     names = [choices.choice(names_of(kernel)) for kernel in kernels]

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "backends/cpu/banded.h"
 #include "backends/cpu/blas.h"
 #include "backends/cpu/cblas.h"
 #include "backends/cpu/depthwise.h"
@@ -127,11 +128,19 @@ static void diagnose(tw_text *report) {
         tw_text_printf(report, "  %s\n", tw_last_error());
 }
 
-static const tw_solver *const solvers[] = {
-    &tw_cpu_packed_solver,    &tw_cpu_dots_solver,    &tw_cpu_small_solver,        &tw_cpu_split_solver,
-    &tw_cpu_depthwise_solver, &tw_cpu_grouped_solver, &tw_cpu_grouped_dots_solver, &tw_cpu_elementwise_solver,
-    &tw_cpu_reduce_solver,    &tw_cpu_blas_solver,    &tw_reference_solver,        NULL
-};
+static const tw_solver *const solvers[] = { &tw_cpu_packed_solver,
+                                            &tw_cpu_dots_solver,
+                                            &tw_cpu_small_solver,
+                                            &tw_cpu_split_solver,
+                                            &tw_cpu_depthwise_solver,
+                                            &tw_cpu_grouped_solver,
+                                            &tw_cpu_grouped_dots_solver,
+                                            &tw_cpu_elementwise_solver,
+                                            &tw_cpu_reduce_solver,
+                                            &tw_cpu_banded_solver,
+                                            &tw_cpu_blas_solver,
+                                            &tw_reference_solver,
+                                            NULL };
 
 const tw_backend tw_cpu_backend = {
     "cpu",     TW_CPU,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "backends/cpu/interpreter.h"
+#include "backends/cpu/rows.h"
 #include "backends/cpu/target.h"
 #include "solver/indices.h"
 
@@ -36,15 +37,8 @@ size_t tw_ungrouped_rows_bytes(const tw_problem *p) { return tw_epilogue_scratch
 
 static tw_status run_piece(const grouped_kernel *self, int rung, int64_t group, int64_t row,
                            const tw_value *buffers, const tw_context *context) {
-    const tw_problem *p = self->problem;
     tw_value starts[TW_MAX_TENSORS];
-    for (int t = 0; t < p->tensor_count; t++) {
-        const tw_tensor_info *tensor = &p->tensors[t];
-        const int64_t offset = tw_batch_offset(p, t, group) + row * tw_row_stride(p, t);
-        starts[t] = buffers[tensor->buffer];
-        if (tensor->role != TW_BY_VALUE)
-            starts[t].address = tw_address(tensor, buffers) + offset * tw_type_size(tensor->type);
-    }
+    tw_find_starts(self->problem, buffers, group, row, starts);
     return self->by_height[rung]->run(self->by_height[rung], starts, context);
 }
 
@@ -105,19 +99,13 @@ static tw_status compile_for_zeros(grouped_kernel *self, const tw_target *target
     return status;
 }
 
-/* Each tensor gets a buffer of its own, so that each can start where a piece needs it to. */
 static tw_status bind_heights(grouped_kernel *self, const tw_solver *inner, tw_candidate piece,
                               const tw_target *target, tw_device *device) {
     const tw_problem *p = self->problem;
     tw_tensor_info tensors[TW_MAX_TENSORS];
-    for (int t = 0; t < p->tensor_count; t++) {
-        tensors[t] = p->tensors[t];
-        tensors[t].buffer = t;
-        tensors[t].offset = tensors[t].strides[0] = 0;
-    }
     for (int rung = 0; rung < MOST_HEIGHTS && height_at(rung) <= tw_rows(p); rung++) {
-        tw_problem plain = tw_ungrouped(p, 1, height_at(rung));
-        plain.tensors = tensors;
+        const tw_problem ungrouped = tw_ungrouped(p, 1, tw_rows(p)),
+                         plain = tw_some_rows(&ungrouped, height_at(rung), tensors);
         piece.problem = &plain;
         piece.solver = inner;
         TW_TRY(inner->bind(&piece, target, NULL, device, &self->by_height[rung]));

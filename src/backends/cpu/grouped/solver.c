@@ -6,14 +6,11 @@
 
 #include "backends/cpu/grouped/kernel.h"
 #include "backends/cpu/packed.h"
+#include "backends/cpu/rows.h"
 
 static bool applies(const tw_problem *p, tw_offers *offers) {
-    const tw_operand *a = &p->products[0].a;
-    if (!tw_is_grouped(p))
-        return tw_object(offers, "takes only grouped products");
-    if (a->nibbles.axis == TW_ALONG_LINES || a->scale.lines > 1 || a->zero.lines > 1)
-        return tw_object(offers, "cannot start a group inside a block of quantised rows");
-    return true;
+    return tw_is_grouped(p) ? tw_can_start_at_any_row(p, offers)
+                            : tw_object(offers, "takes only grouped products");
 }
 
 static bool packs_alike(const tw_candidate *a, const tw_candidate *b) {
