@@ -86,8 +86,8 @@ static tw_status parse_choice(char *line, tw_saved_choice *choice) {
     const bool is_pinned = strcmp(fields[BASIS], "pinned") == 0;
     if (!is_pinned && strcmp(fields[BASIS], "measured") != 0)
         return TW_FAIL(TW_BAD_VALUE, "it begins with neither 'measured' nor 'pinned'");
-    if (fields[CUTS][strspn(fields[CUTS], "fsuFSU-")])
-        return TW_FAIL(TW_BAD_VALUE, "the cuts are a letter for each product, f, s, u or their capitals");
+    if (fields[CUTS][strspn(fields[CUTS], TW_FUSION_LETTERS "-")])
+        return TW_FAIL(TW_BAD_VALUE, "the cuts are a letter for each product, f, s, u, r or their capitals");
     if (!parse_microseconds(fields[MICROSECONDS], &choice->seconds))
         return TW_FAIL(TW_BAD_VALUE, "'%s' is not a time in microseconds", fields[MICROSECONDS]);
     *choice = (tw_saved_choice){ is_pinned ? TW_PINNED : TW_MEASURED,

@@ -8,6 +8,9 @@ typedef enum { TW_PREDICTED, TW_MEASURED, TW_PINNED } tw_basis;
 
 extern const char *const tw_basis_names[TW_PINNED + 1];
 
+/* By tw_fusion: fused, single, unfused and reduced, and then the same with quantised operands written out. */
+#define TW_FUSION_LETTERS "fsurFSUR"
+
 /* A measured choice holds for one solver list, and a pinned one for any. */
 typedef struct {
     tw_basis basis;

@@ -6,8 +6,7 @@
 #include "base/settings.h"
 #include "ir/tensor.h"
 
-/* By tw_fusion: fused, single, unfused and reduced, and then the same with quantised operands written out. */
-static const char fusion_letters[] = "fsurFSUR";
+static const char fusion_letters[] = TW_FUSION_LETTERS;
 
 void tw_print_cuts(tw_text *text, const tw_fusion *fusions, int count) {
     tw_text_put(text, count ? "" : "-");

@@ -2,7 +2,7 @@
 #pragma once
 #include "plan/select.h"
 
-/* A letter for each product, or "-": f is fused, s is fused but single, not paired, and u is unfused. */
+/* One of TW_FUSION_LETTERS for each product, or "-". */
 void tw_print_cuts(tw_text *text, const tw_fusion *fusions, int count);
 /* The candidate for each piece of the cut, or "-"; `substitute` stands in for that of the piece `at`. */
 void tw_print_kernels(tw_text *text, const tw_selection *selection, int at, const tw_option *substitute);
