@@ -21,6 +21,11 @@ from goals import Goal, read_goal
 BENCH = Path(__file__).resolve().parent
 BLOCK = re.compile(r"<!-- figures: (\S+) -->\n(.*?)<!-- end -->", re.DOTALL)
 CAPTION = re.compile(r"on the (.+): mean ([\d.]+), worst")
+PEER_NAMES = {
+    "cublaslt": "cuBLASLt", "cublas-bf16": "cuBLAS on bf16", "cudnn": "cuDNN", "cudnn-tf32": "cuDNN in TF32",
+    "eager": "PyTorch", "inductor": "Inductor", "tinygemm": "PyTorch's int4", "scaled_mm": "`_scaled_mm`",
+    "numpy": "NumPy", "onednn": "oneDNN", "onednn-plain": "oneDNN, not packed", "our-int8": "our i8",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -50,13 +55,18 @@ def with_block(page: str, name: str, text: str) -> str:
     raise ValueError(f"the page has no place for {name}: add <!-- figures: {name} --> and <!-- end -->")
 
 
+def name_of(peer: str) -> str:
+    """A number after # is which of the library's choices won."""
+    return PEER_NAMES.get(peer.partition("#")[0], peer)
+
+
 def format_suite(name: str, hardware: str, rows: list[dict[str, Any]]) -> str:
     if untimed := [row["label"] for row in rows if "ours_us" not in row]:
         raise ValueError(f"{name} has no time of ours for {', '.join(untimed)}")
     ratios = [row["peer_us"] / row["ours_us"] for row in rows]
     mean = statistics.geometric_mean(ratios)
     cells = (
-        [row["label"], row["peer"], f"{row['peer_us']:.1f}", f"{row['ours_us']:.1f}", f"{ratio:.2f}"]
+        [row["label"], name_of(row["peer"]), f"{row['peer_us']:.1f}", f"{row['ours_us']:.1f}", f"{ratio:.2f}"]
         for row, ratio in zip(rows, ratios, strict=True)
     )
     return f"`{name}.txt` on the {hardware}: mean {mean:.2f}, worst {min(ratios):.2f}.\n\n" + table(

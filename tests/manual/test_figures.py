@@ -25,7 +25,7 @@ def test_the_summary_agrees_with_the_tables(figures):
 
 def test_a_run_replaces_only_its_own_suite(figures):
     page = figures.with_results(PAGE, {"cpu-dense": {"rows": ROWS}}, "H200")
-    assert "| slow | numpy | 10.0 | 20.0 | 0.50 |" in page
+    assert "| slow | NumPy | 10.0 | 20.0 | 0.50 |" in page
     assert "| `cpu-dense` | H200 | 2.00 | 0.50 | 1.05, 0.95, **missed** | slow |" in page
     pairs = zip(figures.read_suites(PAGE), figures.read_suites(page), strict=True)
     assert [new.name for old, new in pairs if new != old] == ["cpu-dense"]
