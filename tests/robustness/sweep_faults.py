@@ -98,6 +98,11 @@ def test_memory_in_each_kind_of_program(name):
     check_all_or_nothing(["run", *PROGRAMS[name], "--solver=own", "-o", "y.npy"], "memory")
 
 
+def test_memory_in_a_product_that_is_reduced():
+    inputs = ["x=f32:13x8", "w=f32:9x8:const"]
+    check_all_or_nothing(["run", "softmax(x @ w.T)", *inputs, "--solver=banded", "-o", "y.npy"], "memory")
+
+
 @pytest.mark.parametrize("fault", ["memory", "memory+", "file", "file+"])
 def test_checking_and_writing_several_files(fault):
     arguments = [

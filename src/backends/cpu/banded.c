@@ -139,7 +139,7 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
 
 /* Its sums take half of L2 if they can, and the threads get as many each. */
 static int64_t choose_band(const tw_problem *p, const tw_target *target) {
-    const int64_t bytes = (int64_t)sums_bytes(p, 1);
+    const int64_t bytes = tw_max(1, (int64_t)sums_bytes(p, 1));
     const int64_t most = tw_min(tw_max(target->l2_bytes / 2 / bytes, FEWEST_ROWS), MOST_SUMS_BYTES / bytes);
     const int64_t bands = tw_round_up(tw_ceil_div(tw_rows(p), most), tw_batches(p) > 1 ? 1 : target->cores);
     return tw_min(tw_rows(p), tw_round_up(tw_ceil_div(tw_rows(p), bands), TW_TILE_ROWS));

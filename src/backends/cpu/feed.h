@@ -48,4 +48,4 @@ void tw_feed_block(tw_feed *feed, const tw_position *to, tw_strip *strips);
 /* Moves such a strip on to one of the block's groups, and has it prefetch the group after. */
 void tw_feed_group(const tw_feed *feed, int product, tw_range group, tw_strip *strip);
 /* If the feed skips_padding: a strip without the first and last runs that are zeros in all of its rows. */
-tw_strip tw_skip_padding(const tw_feed *feed, const tw_strip *strip, int64_t rows);
+tw_strip tw_skip_padding(const tw_feed *feed, const tw_strip *whole, int64_t rows);

@@ -32,7 +32,7 @@ void tw_render_axis(tw_text *source, char name, int64_t tile, tw_unrolled_axis a
 /* Defines the numbers and types of INPUT and FILTER, and what kernels/layer_epilogue.cuh needs for tiles of
  * `width` output channels. */
 void tw_render_layer(tw_text *source, const tw_layer *layer, int width, bool along_channels);
-tw_axis_argument tw_axis_argument_of(const tw_window_axis *axis);
+tw_axis_argument tw_axis_argument_of(const tw_window_axis *at);
 
 /* The axes of an input, a filter or a result, in PyTorch's order. */
 enum { TW_OUTER_AXIS, TW_CHANNEL_AXIS, TW_FIRST_SPATIAL_AXIS, TW_OPERAND_RANK = 2 + TW_WINDOW_AXES };
