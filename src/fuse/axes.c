@@ -47,14 +47,9 @@ static bool varies_along(const tw_problem *p, const tw_operand *operand, int axi
     return false;
 }
 
-/* Then its row strides do not lead from one row to the next. */
-static bool has_lines_in_blocks(const tw_operand *operand) {
-    return operand->nibbles.axis == TW_ALONG_LINES || operand->scale.lines > 1 || operand->zero.lines > 1;
-}
-
 static bool can_join_rows(const tw_problem *p, int axis) {
     for (int i = 0; i < p->product_count && p->extents[axis] > 1; i++)
-        if (varies_along(p, &p->products[i].b, axis) || has_lines_in_blocks(&p->products[i].a))
+        if (varies_along(p, &p->products[i].b, axis) || tw_has_lines_in_blocks(&p->products[i].a))
             return false;
     return true;
 }

@@ -292,7 +292,7 @@ tw_status tw_follow(const tw_program *program, const tw_job *job, const tw_targe
     return total.unsolved ? refuse(job->bound, selection) : TW_OK;
 }
 
-/* Takes another cut around one product, if it is faster by this share of that product's time. */
+/* Takes another cut around one product, if it takes under `margin` of that product's time. */
 static tw_status reconsider(const selector *s, int product, tw_fusion looseness, double margin,
                             tw_fusion *fusions, tw_selection *selection, score *best) {
     const tw_fusion was = fusions[product];

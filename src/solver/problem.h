@@ -85,3 +85,8 @@ void tw_digest_add_epilogue(tw_digest *digest, const tw_problem *p);
 
 /* A copy that shares nothing with the original, in one block for free(). NULL if there is no memory. */
 tw_problem *tw_problem_clone(const tw_problem *p);
+
+/* Then its row strides do not lead from one row to the next. */
+static inline bool tw_has_lines_in_blocks(const tw_operand *operand) {
+    return operand->nibbles.axis == TW_ALONG_LINES || operand->scale.lines > 1 || operand->zero.lines > 1;
+}

@@ -1,8 +1,7 @@
 #include "backends/cpu/rows.h"
 
 bool tw_can_start_at_any_row(const tw_problem *p, tw_offers *offers) {
-    const tw_operand *a = &p->products[0].a;
-    return (a->nibbles.axis != TW_ALONG_LINES && a->scale.lines <= 1 && a->zero.lines <= 1) ||
+    return !tw_has_lines_in_blocks(&p->products[0].a) ||
            tw_object(offers, "cannot start inside a block of quantised rows");
 }
 

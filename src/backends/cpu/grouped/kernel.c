@@ -101,11 +101,10 @@ static tw_status compile_for_zeros(grouped_kernel *self, const tw_target *target
 
 static tw_status bind_heights(grouped_kernel *self, const tw_solver *inner, tw_candidate piece,
                               const tw_target *target, tw_device *device) {
-    const tw_problem *p = self->problem;
+    const tw_problem *p = self->problem, ungrouped = tw_ungrouped(p, 1, tw_rows(p));
     tw_tensor_info tensors[TW_MAX_TENSORS];
     for (int rung = 0; rung < MOST_HEIGHTS && height_at(rung) <= tw_rows(p); rung++) {
-        const tw_problem ungrouped = tw_ungrouped(p, 1, tw_rows(p)),
-                         plain = tw_some_rows(&ungrouped, height_at(rung), tensors);
+        const tw_problem plain = tw_some_rows(&ungrouped, height_at(rung), tensors);
         piece.problem = &plain;
         piece.solver = inner;
         TW_TRY(inner->bind(&piece, target, NULL, device, &self->by_height[rung]));
