@@ -48,6 +48,20 @@ def tilewright(tmp_path, monkeypatch):
     return Command()
 
 
+@pytest.fixture
+def usual_precisions():
+    """Restores PyTorch's, which `monkeypatch` cannot."""
+    import torch
+
+    backends = torch.backends
+    kinds = (backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul)
+    usual = [kind.fp32_precision for kind in kinds]
+    yield
+    torch.set_float32_matmul_precision("highest")
+    for kind, precision in zip(kinds, usual, strict=True):
+        kind.fp32_precision = precision
+
+
 def pytest_addoption(parser):
     parser.addoption(
         "--one-in", type=int, default=1, help="keep one in so many of the tests that take a device"

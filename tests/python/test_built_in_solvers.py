@@ -119,15 +119,12 @@ def test_views_are_read_and_written_and_nothing_around_them(data, solver):
 
 
 @pytest.mark.parametrize("solver", [LIBRARIES[0], ON_GPU[0]])
-def test_torch_keeps_f32_whatever_its_settings(torch, data, solver):
+def test_torch_keeps_f32_whatever_its_settings(torch, data, solver, usual_precisions):
     inputs = {"a": data.reals("f32", 128, 64), "b": data.reals("f32", 128, 64)}
     torch.set_float32_matmul_precision("medium")
-    try:
-        with torch.autocast(device_of(solver).name):
-            check_on(solver, "a @ b.T", inputs)
-            check_on(solver, "a @ b.T + 1", inputs)
-    finally:
-        torch.set_float32_matmul_precision("highest")
+    with torch.autocast(device_of(solver).name):
+        check_on(solver, "a @ b.T", inputs)
+        check_on(solver, "a @ b.T + 1", inputs)
 
 
 @gpu

@@ -25,23 +25,9 @@ def inductor_environment(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def fresh_compiler(monkeypatch):
+def fresh_compiler(monkeypatch, usual_precisions):
     import torch
 
     torch.manual_seed(0)
     torch.compiler.reset()
     monkeypatch.setattr(torch.cpu, "_is_amx_tile_supported", lambda: False)  # or narrow types are declined
-
-
-@pytest.fixture(autouse=True)
-def usual_precisions():
-    """`monkeypatch` cannot restore these."""
-    import torch
-
-    backends = torch.backends
-    kinds = (backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul)
-    usual = [kind.fp32_precision for kind in kinds]
-    yield
-    torch.set_float32_matmul_precision("highest")
-    for kind, precision in zip(kinds, usual, strict=True):
-        kind.fp32_precision = precision

@@ -148,8 +148,9 @@ def test_narrow_types_are_left_to_a_cpu_with_amx(monkeypatch):
     assert "AMX" in narrow.reason and wide.taken
 
 
-def test_a_new_process_needs_no_import_and_finds_inductors_cache(monkeypatch):
-    monkeypatch.undo()  # the key says whether the CPU has AMX, and the new process sees the truth
+def test_a_new_process_needs_no_import_and_finds_inductors_cache(monkeypatch, tmp_path):
+    """Both processes are new, since the key holds settings that other tests change in this one."""
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
     script = """
 import sys, torch
 x, w = torch.randn(256, 512), torch.randn(512, 512)
@@ -158,7 +159,7 @@ torch.testing.assert_close(got, (x @ w).relu(), rtol=1e-3, atol=1e-3)
 hits = torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"]
 print(hits, sys.modules["tilewright"].stats()["launches"])
 """
-    torch.compile(lambda x, w: (x @ w).relu(), backend="tilewright")(*randn((256, 512), (512, 512)))
+    assert run_script(script).split() == ["0", "1"]
     assert run_script(script).split() == ["1", "1"]
 
 
