@@ -117,6 +117,17 @@ def test_stores_that_bypass_the_caches(data, layout):
         call.run(call.compile(solver=f"cpu.reduce:across={across}:bypass=1"))
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 stores past the caches")
+@pytest.mark.parametrize("shape", [(4099, 150), (3, 705, 333), (2, 96, 3500), (16387, 40)])
+@pytest.mark.parametrize("threads", [1, 2])
+def test_transposed_runs_are_joined_across_groups(data, shape, threads):
+    """Rows start at every offset in a line, and the last group may be shorter than one."""
+    text = "y = x - amax(x, -1, True); y, i8(y)"
+    call = call_of(text, {"x": data.integers("f32", *shape)}, out_layout=TRANSPOSED)
+    for across in (0, 1):
+        call.run(call.compile(solver=f"cpu.reduce:across={across}:keep=1:bypass=1", threads=threads))
+
+
 def test_a_long_sum_keeps_its_precision():
     x = np.full((1 << 21, 2), 0.1, np.float32)
     for text, given in [("mean(x, 0)", x), ("mean(x, 1)", np.ascontiguousarray(x.T))]:

@@ -3,6 +3,7 @@
 #pragma once
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <cpuid.h>
+#include <math.h>
 #include <simde/x86/avx512.h>
 #include <string.h>
 
@@ -39,6 +40,17 @@ static inline __m512 simulated_widen_f16(__m256i x) {
     return _mm512_loadu_ps(halves);
 }
 
+static inline __m512 simulated_scale(__m512 x, __m512 powers) {
+    for (int i = 0; i < 16; i++)
+        x[i] = isnan(powers[i]) ? powers[i] : ldexpf(x[i], (int)powers[i]);
+    return x;
+}
+
+static inline void simulated_stream(void *to, __m512 x) {
+    _mm256_stream_ps(to, _mm256_loadu_ps((float *)&x));
+    _mm256_stream_ps((float *)to + 8, _mm256_loadu_ps((float *)&x + 8));
+}
+
 #define SIMULATED_VECTOR(element, lanes) element __attribute__((vector_size(sizeof(element) * (lanes))))
 #define SIMULATED_CAST(x, from, to, lanes) \
     __builtin_convertvector((SIMULATED_VECTOR(from, lanes))(x), SIMULATED_VECTOR(to, lanes))
@@ -47,6 +59,10 @@ static inline __m512 simulated_widen_f16(__m256i x) {
 #define _mm512_maskz_loadu_ps simulated_load_masked
 #undef _mm512_mask_storeu_ps
 #define _mm512_mask_storeu_ps simulated_store_masked
+#undef _mm512_stream_ps
+#define _mm512_stream_ps simulated_stream
+#undef _mm512_scalef_ps
+#define _mm512_scalef_ps simulated_scale
 #undef _mm512_cvtph_ps
 #define _mm512_cvtph_ps simulated_widen_f16
 #undef _mm512_cvtepu8_epi16

@@ -34,6 +34,7 @@ typedef struct {
     int link_count, ahead_count;
     char *const *origins;
     int64_t rows, columns;
+    int64_t lead; /* unless 0, what is so many bytes past the first link's elements is prefetched */
     /* Memory to prefetch evenly meanwhile. It need not be readable. */
     struct {
         uintptr_t start;
@@ -41,27 +42,37 @@ typedef struct {
     } ahead[TW_AHEAD_STREAMS];
 } tw_chain;
 
-/* Choosing each link's code takes as long as running it, so the sweeps of the norms and of softmax are also
- * compiled whole. They give the same bits. */
-#define TW_SCALING_CHAINS(X, store)                                   \
-    X(TW_LINK_LOAD, TW_LINK_MUL + TW_LINK_BY_ROW, store)              \
-    X(TW_LINK_LOAD, TW_LINK_MUL + TW_LINK_BY_ROW, TW_LINK_MUL, store) \
-    X(TW_LINK_LOAD, TW_LINK_MUL + TW_LINK_BY_ROW, TW_LINK_MUL, TW_LINK_ADD, store)
+/* Choosing each link's code takes as long as running it, so the sweeps of the norms and of softmax, along and
+ * across, are also compiled whole. They give the same bits. */
+#define TW_SCALING_CHAINS(X, store)                                                                       \
+    X(TW_LINK_LOAD, TW_LINK_MUL + TW_LINK_BY_ROW, store)                                                  \
+    X(TW_LINK_LOAD, TW_LINK_MUL + TW_LINK_BY_ROW, TW_LINK_MUL, store)                                     \
+    X(TW_LINK_LOAD, TW_LINK_MUL + TW_LINK_BY_ROW, TW_LINK_MUL, TW_LINK_ADD, store)                        \
+    X(TW_LINK_LOAD, TW_LINK_SUB + TW_LINK_BY_ROW, TW_LINK_MUL + TW_LINK_BY_ROW, store)                    \
+    X(TW_LINK_LOAD, TW_LINK_SUB + TW_LINK_BY_ROW, TW_LINK_MUL + TW_LINK_BY_ROW, TW_LINK_MUL, TW_LINK_ADD, \
+      store)                                                                                              \
+    X(TW_LINK_LOAD, TW_LINK_MUL, store)                                                                   \
+    X(TW_LINK_LOAD, TW_LINK_SUB, TW_LINK_EXP, TW_LINK_MUL, store)
 #define TW_COMPILED_CHAINS(X)                                                                 \
     X(TW_LINK_LOAD, TW_LINK_SUM)                                                              \
     X(TW_LINK_LOAD, TW_LINK_AMAX)                                                             \
     X(TW_LINK_LOAD, TW_LINK_SQUARE, TW_LINK_SUM)                                              \
     X(TW_LINK_LOAD, TW_LINK_SUB + TW_LINK_BY_ROW, TW_LINK_STORE, TW_LINK_SQUARE, TW_LINK_SUM) \
     X(TW_LINK_LOAD, TW_LINK_SUB + TW_LINK_BY_ROW, TW_LINK_EXP, TW_LINK_STORE, TW_LINK_SUM)    \
+    X(TW_LINK_LOAD, TW_LINK_SUB + TW_LINK_BY_ROW, TW_LINK_SQUARE, TW_LINK_SUM)                \
+    X(TW_LINK_LOAD, TW_LINK_SUB, TW_LINK_EXP, TW_LINK_STORE)                                  \
+    X(TW_LINK_LOAD, TW_LINK_STORE)                                                            \
     TW_SCALING_CHAINS(X, TW_LINK_STORE)                                                       \
     TW_SCALING_CHAINS(X, TW_LINK_BYPASS)
 
 /* A short chain's key has a byte for each link. That of a longer one is 0. */
-enum { TW_KEYED_LINKS = 5, TW_NO_LINK = -1 };
+enum { TW_KEYED_LINKS = 6, TW_NO_LINK = -1 };
 #define TW_KEY_BYTE(op, link) ((uint64_t)((op) + 1) << 8 * (link))
-#define TW_KEY_OF_FIVE(a, b, c, d, e, ...) \
-    (TW_KEY_BYTE(a, 0) | TW_KEY_BYTE(b, 1) | TW_KEY_BYTE(c, 2) | TW_KEY_BYTE(d, 3) | TW_KEY_BYTE(e, 4))
-#define TW_CHAIN_KEY(...) TW_KEY_OF_FIVE(__VA_ARGS__, TW_NO_LINK, TW_NO_LINK, TW_NO_LINK, TW_NO_LINK)
+#define TW_KEY_OF_SIX(a, b, c, d, e, f, ...)                                                             \
+    (TW_KEY_BYTE(a, 0) | TW_KEY_BYTE(b, 1) | TW_KEY_BYTE(c, 2) | TW_KEY_BYTE(d, 3) | TW_KEY_BYTE(e, 4) | \
+     TW_KEY_BYTE(f, 5))
+#define TW_CHAIN_KEY(...) \
+    TW_KEY_OF_SIX(__VA_ARGS__, TW_NO_LINK, TW_NO_LINK, TW_NO_LINK, TW_NO_LINK, TW_NO_LINK)
 
 static inline int tw_keyed_op(uint64_t key, int link) { return (int)(key >> 8 * link & 0xFF) - 1; }
 static inline int tw_keyed_count(uint64_t key) { return 8 - __builtin_clzll(key) / 8; }

@@ -118,12 +118,22 @@ typedef struct {
     tw_finish finish;
 } tw_stencil;
 
+/* Runs of adjacent bytes, one in each row of the blocks, to be copied past the caches. A copy that `pauses`
+ * leaves each run's unfinished line in `ends`, and the next one `resumes` where those runs stopped. */
+typedef struct {
+    tw_block to, from; /* a line before and after `from` must be readable */
+    int64_t count, bytes;
+    char *ends;
+    bool resumes, pauses; /* runs that pause are at least a line long */
+} tw_runs;
+
 /* For reductions of f32. A fold has a total for each column, side by side in `out`. It adds the elements of
  * in[0], or their products with those of in[1], to f64 totals; or it raises f32 totals to them. */
 typedef struct {
     tw_loop *sum_columns[2]; /* by the number of arguments, less one */
     tw_loop *amax_columns;
     void (*chain)(const tw_chain *);
+    void (*copy_past_caches)(const tw_runs *);
 } tw_reducing_loops;
 
 /* A NULL loop leaves the work to a scalar one in loop.c. */

@@ -10,6 +10,7 @@ INLINE doubles multiply_add_f64(doubles a, doubles b, doubles c) { return _mm256
 INLINE floats lesser(floats a, floats b) { return _mm256_min_ps(a, b); }
 INLINE floats greater(floats a, floats b) { return _mm256_max_ps(a, b); }
 INLINE floats square_root(floats x) { return _mm256_sqrt_ps(x); }
+INLINE bool has_negative_lane(ints x) { return _mm256_movemask_ps((__m256)x); }
 
 INLINE __m256i first(int count) { return (__m256i)((ints){ 0, 1, 2, 3, 4, 5, 6, 7 } < count); }
 INLINE floats load_first(const void *from, int count) { return _mm256_maskload_ps(from, first(count)); }
@@ -31,6 +32,8 @@ INLINE void store_first(void *to, floats x, int count) {
     if (count & 1)
         _mm_storeu_si32(at, (__m128i)rest);
 }
+
+INLINE void store_past_caches(void *to, floats x) { _mm256_stream_ps(to, x); }
 
 INLINE words load_narrow(const void *from, int size) {
     return (words)(size == 1 ? _mm256_cvtepu8_epi32(_mm_loadl_epi64(from))

@@ -10,10 +10,15 @@ INLINE doubles multiply_add_f64(doubles a, doubles b, doubles c) { return _mm512
 INLINE floats lesser(floats a, floats b) { return _mm512_min_ps(a, b); }
 INLINE floats greater(floats a, floats b) { return _mm512_max_ps(a, b); }
 INLINE floats square_root(floats x) { return _mm512_sqrt_ps(x); }
+INLINE bool has_negative_lane(ints x) { return _mm512_movepi32_mask((__m512i)x); }
+
+#define HAS_SCALING
+INLINE floats scale_by_power_of_two(floats x, floats power) { return _mm512_scalef_ps(x, power); }
 
 INLINE __mmask16 first(int count) { return (__mmask16)((1U << count) - 1); }
 INLINE floats load_first(const void *from, int count) { return _mm512_maskz_loadu_ps(first(count), from); }
 INLINE void store_first(void *to, floats x, int count) { _mm512_mask_storeu_ps(to, first(count), x); }
+INLINE void store_past_caches(void *to, floats x) { _mm512_stream_ps(to, x); }
 
 INLINE words load_narrow(const void *from, int size) {
     return (words)(size == 1 ? _mm512_cvtepu8_epi32(_mm_loadu_si128(from))

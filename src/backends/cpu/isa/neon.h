@@ -12,6 +12,8 @@ INLINE floats lesser(floats a, floats b) { return choose(a < b, a, b); }
 INLINE floats greater(floats a, floats b) { return choose(a > b, a, b); }
 INLINE floats square_root(floats x) { return vsqrtq_f32(x); }
 
+INLINE void store_past_caches(void *to, floats x) { store(to, x); }
+
 INLINE words load_narrow(const void *from, int size) {
     if (size == 2)
         return vmovl_u16(vreinterpret_u16_u8(vld1_u8(from)));

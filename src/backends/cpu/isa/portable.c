@@ -1,6 +1,9 @@
 /* Any CPU: vectors of 128 bits, which the compiler maps to SSE2, NEON or scalars, and a tile of 6 rows and
  * 2 vectors. */
 #include <math.h>
+#ifdef __SSE2__
+#include <xmmintrin.h>
+#endif
 
 enum { LANES = 4, PANEL_VECTORS = 2, SQUARE = 4 };
 
@@ -32,6 +35,14 @@ INLINE floats square_root(floats x) {
     for (int i = 0; i < LANES; i++)
         x[i] = sqrtf(x[i]);
     return x;
+}
+
+INLINE void store_past_caches(void *to, floats x) {
+#ifdef __SSE2__
+    _mm_stream_ps(to, x);
+#else
+    store(to, x);
+#endif
 }
 
 INLINE words load_narrow(const void *from, int size) {

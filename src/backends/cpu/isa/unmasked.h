@@ -2,6 +2,8 @@
 #pragma once
 #include "backends/cpu/kernels/vector.h"
 
+INLINE bool has_negative_lane(ints x) { return (x[0] | x[1] | x[2] | x[3]) < 0; }
+
 INLINE floats load_first(const void *from, int count) {
     floats x = { 0 };
     UNROLL

@@ -5,6 +5,7 @@
 #include <xmmintrin.h>
 #endif
 
+#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/functions.h"
 #include "base/machine.h"
 
@@ -37,8 +38,13 @@ INLINE void store_vectors(float *to, const floats *x, int vectors, int count) {
     }
 }
 
-/* In the smallest units, since many allocators align to no more. The hardware joins them into lines. */
-INLINE void store_past_caches(float *to, const floats *x, int vectors, int count) {
+/* Many allocators align only to the smallest unit, which is slower. The hardware joins those into lines. */
+INLINE void store_vectors_past_caches(float *to, const floats *x, int vectors, int count) {
+    if (count == LANES && (uintptr_t)to % sizeof(floats) == 0) {
+        FOR_EACH_VECTOR (vectors)
+            store_past_caches(to + i * LANES, x[i]);
+        return;
+    }
 #ifdef __SSE2__
     if (count == LANES && (uintptr_t)to % sizeof(four_floats) == 0) {
         FOR_EACH_VECTOR (vectors) {
@@ -107,7 +113,7 @@ INLINE void run_link(int op, float *start, int64_t column, floats *x, int vector
             exponentiate(x, vectors, false);
         break;
     case TW_LINK_STORE: store_vectors(at, x, vectors, count); break;
-    case TW_LINK_BYPASS: store_past_caches(at, x, vectors, count); break;
+    case TW_LINK_BYPASS: store_vectors_past_caches(at, x, vectors, count); break;
     case TW_LINK_SUM: fold_vectors(r, x, vectors, count, true); break;
     case TW_LINK_AMAX: fold_vectors(r, x, vectors, count, false); break;
     default: __builtin_unreachable();
@@ -140,11 +146,9 @@ INLINE float sum_of_lanes(floats x) {
 
 INLINE float amax_of_lanes(running_total r, float so_far) {
     UNROLL
-    for (int level = 1; 1 << level <= LANES; level++) {
+    for (int level = 1; 1 << level <= LANES; level++)
         r.total = greater(r.total, (floats)swap_lanes((ints)r.total, LANES >> level));
-        r.nans |= swap_lanes(r.nans, LANES >> level);
-    }
-    return r.nans[0] || isnan(so_far) ? NAN : so_far > r.total[0] ? so_far : r.total[0];
+    return has_negative_lane(r.nans) || isnan(so_far) ? NAN : so_far > r.total[0] ? so_far : r.total[0];
 }
 
 typedef struct {
@@ -152,19 +156,32 @@ typedef struct {
     int64_t step;
 } chain_stream;
 
-INLINE void prefetch_for_strip(chain_stream *streams, int count) {
-    for (chain_stream *s = streams; s < streams + count; s++) {
-        const uintptr_t until = s->until += (uintptr_t)s->step;
-        uintptr_t line = s->next;
-        for (; line < until; line += TW_CACHE_LINE)
-            __builtin_prefetch((const void *)line, 0, 2);
-        s->next = line;
-    }
+INLINE void advance_stream(chain_stream *s) {
+    const uintptr_t until = s->until += (uintptr_t)s->step;
+    uintptr_t line = s->next;
+    for (; line < until; line += TW_CACHE_LINE)
+        __builtin_prefetch((const void *)line, 0, 2);
+    s->next = line;
+}
+
+/* Most chains have one stream, which then stays in registers. */
+INLINE void prefetch_for_strip(chain_stream *first, chain_stream *streams, int count) {
+    advance_stream(first);
+    for (int i = 1; i < count; i++)
+        advance_stream(&streams[i]);
+}
+
+INLINE float *start_of_row(const tw_chain *chain, int link, int64_t row) {
+    const tw_link *l = &chain->links[link];
+    return (float *)(chain->origins[l->origin] + l->offset + row * l->row_stride);
 }
 
 /* The columns after the last whole strip. */
-__attribute__((noinline)) static running_total finish_row(const tw_chain *chain, float *const *starts,
-                                                          int64_t column, running_total r) {
+__attribute__((noinline)) static running_total finish_row(const tw_chain *chain, int64_t row, int64_t column,
+                                                          running_total r) {
+    float *starts[TW_MAX_LINKS];
+    for (int i = 0; i < chain->link_count; i++)
+        starts[i] = start_of_row(chain, i, row);
     if (chain->columns - column >= STRIP_COLUMNS / 2) {
         run_links(chain, starts, column, STRIP_VECTORS / 2, LANES, &r);
         column += STRIP_COLUMNS / 2;
@@ -179,28 +196,42 @@ INLINE void run_rows(const tw_chain *chain, chain_stream *streams, uint64_t key)
     const tw_link *links = chain->links;
     const int link_count = key ? tw_keyed_count(key) : chain->link_count, ahead_count = chain->ahead_count;
     const int last = key ? tw_keyed_op(key, link_count - 1) : (int)links[link_count - 1].op;
-    const int64_t whole = chain->columns / STRIP_COLUMNS * STRIP_COLUMNS;
-    for (int64_t row = 0; row < chain->rows; row++) {
-        float *starts[TW_MAX_LINKS];
-        for (int i = 0; i < link_count; i++)
-            starts[i] =
-                (float *)(chain->origins[links[i].origin] + links[i].offset + row * links[i].row_stride);
+    const int64_t rows = chain->rows, columns = chain->columns,
+                  whole = columns / STRIP_COLUMNS * STRIP_COLUMNS;
+    const int64_t lead = chain->lead;
+    chain_stream first = streams[0];
+    float *starts[TW_MAX_LINKS];
+    int64_t strides[TW_MAX_LINKS] = { 0 };
+    UNROLL
+    for (int i = 0; i < TW_MAX_LINKS; i++)
+        if (i < link_count) {
+            starts[i] = start_of_row(chain, i, 0);
+            strides[i] = links[i].row_stride;
+        }
+    for (int64_t row = 0; row < rows; row++) {
         running_total r = { splat(last == TW_LINK_AMAX ? -INFINITY : 0) };
         for (int64_t column = 0; column < whole; column += STRIP_COLUMNS) {
-            prefetch_for_strip(streams, ahead_count);
+            prefetch_for_strip(&first, streams, ahead_count);
+            if (lead)
+                prefetch_rows((uintptr_t)(starts[0] + column) + (uintptr_t)lead, 0, 1,
+                              STRIP_VECTORS * sizeof(floats));
             if (key)
                 run_known_links(key, starts, column, &r);
             else
                 run_links(chain, starts, column, STRIP_VECTORS, LANES, &r);
         }
-        if (whole < chain->columns) {
-            prefetch_for_strip(streams, ahead_count);
-            r = finish_row(chain, starts, whole, r);
+        if (whole < columns) {
+            prefetch_for_strip(&first, streams, ahead_count);
+            r = finish_row(chain, row, whole, r);
         }
         if (last == TW_LINK_SUM)
             *(double *)starts[link_count - 1] += sum_of_lanes(r.total);
         else if (last == TW_LINK_AMAX)
             *starts[link_count - 1] = amax_of_lanes(r, *starts[link_count - 1]);
+        UNROLL
+        for (int i = 0; i < TW_MAX_LINKS; i++)
+            if (i < link_count)
+                starts[i] = (float *)((uintptr_t)starts[i] + (uintptr_t)strides[i]);
     }
 }
 
@@ -210,6 +241,7 @@ INLINE void run_rows(const tw_chain *chain, chain_stream *streams, uint64_t key)
 static void run_chain(const tw_chain *chain) {
     const int64_t strips = chain->rows * tw_ceil_div(chain->columns, STRIP_COLUMNS);
     chain_stream streams[TW_AHEAD_STREAMS];
+    streams[0] = (chain_stream){ 0 };
     for (int i = 0; i < chain->ahead_count; i++)
         streams[i] = (chain_stream){ chain->ahead[i].start, chain->ahead[i].start,
                                      tw_ceil_div(chain->ahead[i].bytes, strips) };

@@ -34,9 +34,9 @@ INLINE floats round_to_even(floats x) {
 
 #define FOR_EACH_VECTOR(count) UNROLL for (int64_t i = 0; i < (count); i++)
 
-/* e^x = 2^n e^r, with |r| <= ln(2) / 2. Scaling in two halves reaches the subnormals and infinity. Where the
- * results are known to be `normal`, adding n to the exponent gives the same bits. This takes up to four
- * vectors through each step together. */
+/* e^x = 2^n e^r, with |r| <= ln(2) / 2. With no instruction for it, scaling in two halves reaches the
+ * subnormals and infinity. Where the results are known to be `normal`, adding n to the exponent gives the
+ * same bits. This takes up to four vectors through each step together. */
 INLINE void exponentials(floats *x, int count, bool normal) {
     static const float series[] = {
         1, 1, 0.49999994F, 0.16666521F, 0.041668262F, 0.008368672F, 0.0013820966F
@@ -56,21 +56,26 @@ INLINE void exponentials(floats *x, int count, bool normal) {
             x[i] = multiply_add(x[i], r[i], splat(series[term]));
     }
     FOR_EACH_VECTOR (count) {
+#ifdef HAS_SCALING
+        x[i] = scale_by_power_of_two(x[i], shifted[i] - rounder);
+#else
         const words n = (words)shifted[i], half = n >> 1;
         x[i] = normal ? (floats)((words)x[i] + (n << FRACTION_BITS))
                       : x[i] * (floats)(half << FRACTION_BITS) * (floats)((n - half) << FRACTION_BITS);
+#endif
     }
 }
 
-/* As integers, NaNs are the largest magnitudes. */
+/* As integers, NaNs are the largest magnitudes. Where scaling is one instruction, looking gains nothing. */
 INLINE bool have_normal_exponentials(const floats *x, int count) {
+#ifdef HAS_SCALING
+    return false;
+#else
     ints room = { 0 };
     FOR_EACH_VECTOR (count)
         room |= (ints)splat(87) - (ints)magnitude(x[i]);
-    UNROLL
-    for (int level = 1; 1 << level <= LANES; level++)
-        room |= swap_lanes(room, LANES >> level);
-    return room[0] >= 0;
+    return !has_negative_lane(room);
+#endif
 }
 
 INLINE floats exponential(floats x) {

@@ -1,5 +1,6 @@
 /* The loops of tw_reducing_loops, which an ISA's table lists as REDUCING_LOOPS. */
 #pragma once
+#include "backends/cpu/kernels/bypass.h"
 #include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/kernels/copy.h"
 
@@ -71,4 +72,4 @@ static void sum_columns_1(const tw_pass *pass) { fold_columns(*pass, SUMS); }
 static void sum_columns_2(const tw_pass *pass) { fold_columns(*pass, SUMS_OF_PRODUCTS); }
 static void amax_columns(const tw_pass *pass) { fold_columns(*pass, MAXIMA); }
 
-#define REDUCING_LOOPS { { sum_columns_1, sum_columns_2 }, amax_columns, run_chain }
+#define REDUCING_LOOPS { { sum_columns_1, sum_columns_2 }, amax_columns, run_chain, copy_past_caches }

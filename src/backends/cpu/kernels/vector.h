@@ -29,9 +29,12 @@ INLINE doubles multiply_add_f64(doubles a, doubles b, doubles c);
 INLINE floats lesser(floats a, floats b);
 INLINE floats greater(floats a, floats b);
 INLINE floats square_root(floats x);
+INLINE bool has_negative_lane(ints x);
 /* These touch only the first `count` lanes' memory. The other lanes load as zero. */
 INLINE floats load_first(const void *from, int count);
 INLINE void store_first(void *to, floats x, int count);
+/* To an address that is aligned to a vector. Only x86 has such a store. */
+INLINE void store_past_caches(void *to, floats x);
 /* Unsigned elements of one or two bytes, a lane each. A stored lane must fit. */
 INLINE words load_narrow(const void *from, int size);
 INLINE void store_narrow(void *to, words x, int size);

@@ -45,15 +45,25 @@ static int find_levels(const tw_problem *p, tw_assignment *by_node) {
     return highest;
 }
 
+/* Such as x - mean(x). Computing that again is quicker than storing it, and leaves the caches more room. */
+static bool is_shifted_load(const tw_problem *p, const tw_assignment *by_node, int node) {
+    const tw_node *value = &p->nodes[node];
+    return value->op == TW_OP_SUB && tw_is_dense_load(p, value->args[0], false) &&
+           !by_node[value->args[1]].varies;
+}
+
 /* Across, even a dense load is: its lines are far apart, and would fall into few of a cache's sets. */
-static bool is_worth_saving(const tw_problem *p, tw_sweep_choice choice, int node, const tw_assignment *a) {
+static bool is_worth_saving(const tw_problem *p, tw_sweep_choice choice, int node,
+                            const tw_assignment *by_node) {
+    const tw_assignment *a = &by_node[node];
     const uint32_t sweeps = a->wanted_by & 0xAAAAAAAA;
     const tw_node *value = &p->nodes[node];
     if (is_scalar(p, value))
         return false;
     if (!a->varies)
         return sweeps && (value->op != TW_OP_LOAD || value->type != tw_wide(value->type));
-    return choice.keeps && (sweeps & (sweeps - 1)) && (choice.is_across || !tw_is_dense_load(p, node, false));
+    return choice.keeps && (sweeps & (sweeps - 1)) &&
+           (choice.is_across || !(tw_is_dense_load(p, node, false) || is_shifted_load(p, by_node, node)));
 }
 
 static void want_arguments(const tw_problem *p, tw_assignment *by_node, int node) {
@@ -77,7 +87,7 @@ int tw_assign_nodes(const tw_problem *p, tw_sweep_choice choice, tw_assignment *
         spare_tensors -= tw_is_reduction(p->nodes[i].op) ? TENSORS_PER_REDUCTION : 0;
     for (int i = p->node_count - 1; i >= 0; i--) {
         tw_assignment *a = &by_node[i];
-        a->is_saved = spare_tensors > 0 && is_worth_saving(p, choice, i, a);
+        a->is_saved = spare_tensors > 0 && is_worth_saving(p, choice, i, by_node);
         spare_tensors -= a->is_saved;
         if (p->nodes[i].op == TW_OP_STORE)
             a->computed_by = 1U << (stages - 1 - a->varies);

@@ -39,9 +39,12 @@ static double count_cycles(const tw_problem *p, const tw_stages *stages, int spl
     return cycles;
 }
 
-/* Of a tensor that has every element. A group that takes only part of each of its runs must jump. */
-static double bytes_of(const tw_problem *p, int tensor, int64_t group) {
-    const double size = tw_type_size(p->tensors[tensor].type);
+/* Of a tensor that has every element. A group that takes only part of each of its runs must jump, and a
+ * tensor that is gathered across is visited a line at a time, at half the speed. */
+static double bytes_of(const tw_problem *p, int tensor, tw_sweep_choice choice) {
+    const int64_t group = choice.group;
+    const bool is_gathered = choice.is_across && tw_is_against_grain(p, tensor, true);
+    const double size = tw_type_size(p->tensors[tensor].type) * (is_gathered ? 2 : 1);
     const bool jumps = tw_is_against_grain(p, tensor, false) && group < tw_rows(p);
     if (!tw_varies_along_reduced(p, tensor) || (!tw_tensor_varies(p, tensor, p->rank - 2) && tw_rows(p) > 1))
         return 0;
@@ -60,7 +63,7 @@ static void add_traffic(const tw_problem *p, const tw_stages *stages, const tw_t
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
         if (!tw_reads_tensor(node->op) && node->op != TW_OP_STORE)
             continue;
-        const double bytes = bytes_of(p, node->index, stages->choice.group);
+        const double bytes = bytes_of(p, node->index, stages->choice);
         cost->memory_s += bytes / rate;
         if (node->op != TW_OP_STORE)
             cost->epilogue_s += (tw_count_sweeps(stages) - 1) * bytes / rate_again;

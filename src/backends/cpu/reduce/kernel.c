@@ -7,6 +7,7 @@
 #include "backends/cpu/reduce/ahead.h"
 #include "backends/cpu/reduce/bypass.h"
 #include "backends/cpu/reduce/steps.h"
+#include "base/machine.h"
 #include "solver/indices.h"
 
 enum { TASKS_PER_THREAD = 16 };
@@ -39,6 +40,8 @@ typedef struct {
     const tw_value *buffers;
     char *scratch;
     int64_t first_batch, first_row, rows; /* of the group */
+    int64_t task_first_row, task_end_row; /* of the groups of its batch that this thread takes in turn */
+    int64_t row, column;                  /* of the patch */
     int64_t batch;
     tw_block matrices[TW_MAX_TENSORS]; /* each tensor in that batch */
     char *starts[TW_MAX_TENSORS];      /* and the group's first element there */
@@ -85,11 +88,14 @@ static void aim_at_next_group(worker *w) {
                           tw_type_size(w->p->tensors[t].type), work);
 }
 
-static void enter_group(worker *w, int64_t index) {
+/* It is one of the task's groups, which go from `first` up to `end`. */
+static void enter_group(worker *w, int64_t index, int64_t first, int64_t end) {
     const int64_t group = w->self->choice.sweeps.group, per_batch = tw_ceil_div(tw_rows(w->p), group);
     w->first_batch = index / per_batch * tw_reduced_batches(w->p);
     w->first_row = index % per_batch * group;
     w->rows = tw_min(group, tw_rows(w->p) - w->first_row);
+    w->task_first_row = tw_max(w->first_row - (index - first) * group, 0);
+    w->task_end_row = tw_min(w->first_row + (end - index) * group, tw_rows(w->p));
     enter_batch(w, 0);
     if (w->self->choice.prefetches)
         aim_at_next_group(w);
@@ -108,13 +114,23 @@ static void fold(const worker *w, int stage, const tw_stage_step *step, tw_block
 }
 
 static void copy_out(const worker *w, int stage, const tw_stage_step *step, tw_block_size size) {
-    const int64_t element = tw_type_size(w->p->tensors[step->bypass->output].type);
+    const tw_bypass *bypass = step->bypass;
+    const int64_t element = tw_type_size(w->p->tensors[bypass->output].type);
     const tw_block to = tw_block_at(&w->interpreters[stage], &step->pass.out);
     const tw_block from = tw_block_at(&w->interpreters[stage], &step->pass.in[0]);
-    if (step->bypass->runs_down)
-        tw_copy_past_caches(tw_transposed(to), tw_transposed(from), size.columns, size.rows * element);
-    else
-        tw_copy_past_caches(to, from, size.rows, size.columns * element);
+    tw_runs runs = bypass->runs_down ? (tw_runs){ tw_transposed(to), tw_transposed(from), size.columns,
+                                                  size.rows * element }
+                                     : (tw_runs){ to, from, size.rows, size.columns * element };
+    runs.ends = w->scratch;
+    if (bypass->ends != TW_NONE) {
+        runs.ends += bypass->ends + w->column * TW_CACHE_LINE;
+        runs.resumes = w->row > w->task_first_row;
+        runs.pauses = w->row + runs.bytes / element < w->task_end_row;
+    } else if (runs.to.row_stride == runs.bytes && runs.from.row_stride == runs.bytes) {
+        runs.bytes *= runs.count;
+        runs.count = 1;
+    }
+    w->self->loops->reducing.copy_past_caches(&runs);
 }
 
 static void run_step(worker *w, int stage, const tw_stage_step *step, tw_block_size size) {
@@ -131,6 +147,7 @@ static void run_step(worker *w, int stage, const tw_stage_step *step, tw_block_s
         chain.links = step->links;
         chain.link_count = step->link_count;
         chain.origins = w->interpreters[stage].origins;
+        chain.lead = step->lead;
         chain.rows = size.rows;
         chain.columns = size.columns;
         w->self->loops->reducing.chain(&chain);
@@ -145,6 +162,8 @@ static void run_patch(worker *w, int index, int64_t row, int64_t column) {
                             tw_min(stage->patch.columns, tw_columns(w->p) - column) };
     const tw_block_size at = tw_block_of(stage, (tw_patch){ row, column });
     char **origins = w->interpreters[index].origins;
+    w->row = w->first_row + row;
+    w->column = column;
     for (int t = 0, count = w->p->tensor_count; t < count; t++)
         origins[t] = w->starts[t] + at.rows * strides[t].row_stride + at.columns * strides[t].column_stride;
     for (int i = 0; i < steps->count; i++)
@@ -188,13 +207,15 @@ static void sweep(worker *w, int index, int split) {
     }
 }
 
-static void reduce_group(worker *w, int64_t group) {
-    enter_group(w, group);
-    for (int index = 0; index < w->self->stages->count; index++) {
-        if (tw_is_sweep(index))
-            sweep(w, index, 0);
-        else
-            run_for_each_row(w, index);
+static void reduce_groups(worker *w, int64_t first, int64_t end) {
+    for (int64_t group = first; group < end; group++) {
+        enter_group(w, group, first, end);
+        for (int index = 0; index < w->self->stages->count; index++) {
+            if (tw_is_sweep(index))
+                sweep(w, index, 0);
+            else
+                run_for_each_row(w, index);
+        }
     }
 }
 
@@ -218,7 +239,7 @@ static void reduce_part(worker *w, const meeting *m, int64_t task) {
     const tw_stages *stages = w->self->stages;
     const int64_t group = task / w->self->choice.splits;
     const int split = (int)(task % w->self->choice.splits);
-    enter_group(w, group);
+    enter_group(w, group, group, group + 1);
     for (int index = 0; index < m->sweep; index++) {
         if (tw_is_sweep(index))
             gather_totals(w, m, &stages->at[index], group);
@@ -270,8 +291,7 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
         if (self->choice.splits > 1)
             reduce_part(&w, m, task);
         else
-            for (int64_t group = task * per_task; group < tw_min(groups, (task + 1) * per_task); group++)
-                reduce_group(&w, group);
+            reduce_groups(&w, task * per_task, tw_min(groups, (task + 1) * per_task));
     }
     if (self->choice.sweeps.bypasses)
         tw_finish_bypassing();

@@ -10,7 +10,8 @@ enum {
     PATCH_ELEMENTS = 2048, /* a few such values fit in L1 together */
     LINE_ELEMENTS = 16,    /* of f32: a patch that is this deep uses the whole of each line that it gathers */
     STRIP_ELEMENTS = 64,   /* a chain is slow on shorter rows */
-    ACROSS_DEPTH = 8       /* as many streams as the hardware prefetches */
+    ACROSS_DEPTH = 8,      /* as many streams as the hardware prefetches */
+    MOST_JOINED_RUNS = 16384 /* each takes a line of scratch */
 };
 
 typedef struct {
@@ -156,17 +157,33 @@ static int add_patch_tensor(writer *w, tw_type type, bool runs_down) {
     return w->stage->problem.tensor_count++;
 }
 
+/* Only whole lines bypass the caches, and few of a short run's are whole unless the runs are joined. */
+static bool can_join_runs(const writer *w, tw_type type) {
+    const tw_problem *p = w->cutter->p;
+    const int64_t rows = w->stage->patch.rows, shortest = (w->cutter->stages->choice.group - 1) % rows + 1;
+    return !w->stage->is_across && tw_reduced_batches(p) == 1 && tw_columns(p) <= MOST_JOINED_RUNS &&
+           rows < tw_rows(p) && shortest * tw_type_size(type) >= TW_CACHE_LINE;
+}
+
+/* The ends follow the patch, since a copy reads up to a line past that. */
+static int add_bypass(writer *w, int output, bool runs_down) {
+    const tw_type type = w->tensors[output].type;
+    tw_bypass *bypass = &w->stage->bypasses[w->stage->bypass_count++];
+    *bypass = (tw_bypass){ add_patch_tensor(w, type, runs_down), output, runs_down, .ends = TW_NONE };
+    if (runs_down && can_join_runs(w, type))
+        bypass->ends =
+            take_scratch(w->cutter->stages, TW_U8, tw_columns(w->cutter->p) * TW_CACHE_LINE).offset;
+    return bypass->patch;
+}
+
 /* The last sweep feeds no totals, so it has the tensors that their inputs might have needed. */
 static int destination_of(writer *w, int store) {
     const int output = w->cutter->p->nodes[store].index;
     const int64_t *strides = w->tensors[output].strides;
-    tw_stage *stage = w->stage;
     if (!w->cutter->stages->choice.bypasses || !w->cutter->by_node[store].varies ||
-        stage->bypass_count == TW_MAX_BYPASSES || (strides[0] != 1 && strides[1] != 1))
+        w->stage->bypass_count == TW_MAX_BYPASSES || (strides[0] != 1 && strides[1] != 1))
         return output;
-    const int patch = add_patch_tensor(w, w->tensors[output].type, strides[1] != 1);
-    stage->bypasses[stage->bypass_count++] = (tw_bypass){ patch, output, strides[1] != 1 };
-    return patch;
+    return add_bypass(w, output, strides[1] != 1);
 }
 
 static void compute(writer *w, int node) {

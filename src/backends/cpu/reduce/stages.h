@@ -25,6 +25,8 @@ typedef struct {
 typedef struct {
     int patch, output;
     bool runs_down; /* adjacent elements are in one column of the stage's problem */
+    /* Where a run goes on in the next patch's rows: each column's unfinished line, in scratch. Or TW_NONE. */
+    int64_t ends;
 } tw_bypass;
 
 typedef struct {

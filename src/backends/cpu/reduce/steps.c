@@ -129,6 +129,12 @@ static bool can_extend(const joiner *j, const tw_instruction *pass) {
     return true;
 }
 
+/* Across, a patch is many short runs, which hide the order of memory from the hardware. */
+static int64_t lead_of(const joiner *j, tw_spot place) {
+    const bool is_far = j->stage->is_across && place.origin < j->shared && place.column_stride;
+    return is_far ? j->epilogue->size.rows * place.row_stride : 0;
+}
+
 /* Leaves the item's first argument as the running value. It may trade places with the second. */
 static void start_item(joiner *j, item *it, const item *before) {
     tw_instruction *pass = &it->step.pass;
@@ -143,6 +149,8 @@ static void start_item(joiner *j, item *it, const item *before) {
         pass->in[0] = before->step.pass.out;
     }
     if (!before || !is_same_place(pass->in[0], before->step.pass.out)) {
+        if (j->chain->link_count == 0)
+            j->chain->lead = lead_of(j, pass->in[0]);
         add_link(j, TW_LINK_LOAD, pass->in[0]);
         return;
     }

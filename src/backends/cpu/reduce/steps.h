@@ -10,6 +10,7 @@ typedef struct {
     const tw_totals *totals;
     const tw_bypass *bypass;
     int link_count;
+    int64_t lead; /* as in a chain */
     tw_link links[TW_MAX_LINKS];
 } tw_stage_step;
 
