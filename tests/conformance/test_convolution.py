@@ -340,3 +340,22 @@ def test_values_between_convolutions_stay_channels_last(device, data):
     call = Call(device, "conv2d(relu(conv2d(x, w, padding=1)), w)", inputs, out_layout=CHANNELS_LAST)
     call.run(call.compile())
     assert [kernel["m"] for kernel in cut_of(call) if kernel["products"]] == [2 * 5 * 6, 2 * 3 * 4]
+
+
+@pytest.mark.parametrize("dtypes", TYPES[3:], ids="-".join)
+@pytest.mark.parametrize(
+    "geometry",
+    [
+        Geometry((1, 500, 4, 5), (70, 500, 3, 3), padding=1),
+        Geometry((2, 2 * 132, 16), (2 * 65, 132, 9), padding=4),
+        Geometry((1, 44, 31, 29), (5, 44, 5, 5), padding=2),
+    ],
+    ids=["deep", "groups", "tall"],
+)
+def test_filters_that_change_are_packed_once_for_every_block_of_the_depth(data, geometry, dtypes):
+    """They are channels first, as PyTorch keeps them."""
+    x = data.integers(dtypes[0], *geometry.x).laid_out(CHANNELS_LAST)
+    inputs = {"x": x, "w": data.integers(dtypes[1], *geometry.w)}
+    call = Call(Cpu(), geometry.text(), inputs, out_dtype="f32")
+    for threads in (1, 2):
+        call.run(call.compile(solver="packed", threads=threads))

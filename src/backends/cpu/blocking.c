@@ -123,7 +123,7 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
     if (b->b[product] == TW_PREPACKED)
         return cycles + bytes / 4 * PER_PREPACKED;
     const int64_t by_column = tw_column_stride(p, operand->tensor),
-                  by_term = tw_filter_run(p, operand).stride;
+                  by_term = tw_packs_whole_depth(p, b) ? 1 : tw_filter_run(p, operand).stride;
     const double packing = form->lanes == TW_DOTS
                                ? packing_cycles(p, operand, form, form->b, by_term, by_column)
                                : packing_cycles(p, operand, form, form->b, by_column, by_term);
@@ -213,15 +213,17 @@ static int64_t deepest_block(const tw_problem *p, const tw_target *target, const
            (is_read_once ? for_a : tw_min(tw_min(for_a, for_b), MOST_ROW_BYTES / form->a_bytes));
 }
 
-/* More than one group of columns pays only if they share a packed A, or make B's runs longer. */
+/* More than one group of columns pays only if they share a packed A, or make B's runs longer. A window's list
+ * of rows is cheaper to make again than a wide B is to pack. */
 static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, tw_blocking b) {
     const int last = p->product_count - 1;
     const bool by_rows = is_read_by_rows(p, target, &b, 0) || is_read_by_rows(p, target, &b, last);
     const bool streams =
         by_rows && form_of(&b)->lanes == TW_ACROSS_COLUMNS && (!packs_b(p, &b) || tw_rows(p) <= TW_TILE_ROWS);
     b.depth = tw_even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target, &b), depth_unit(&b));
-    const bool repacks_a = (b.a != TW_IN_PLACE || tw_is_windowed(p)) && b.depth < p->depth;
-    const int64_t widest = streams ? STREAMED_COLUMNS : by_rows || repacks_a ? MOST_COLUMNS : 0;
+    const bool shares_a = b.a != TW_IN_PLACE || (tw_is_windowed(p) && !packs_b(p, &b));
+    const bool is_wide = (by_rows || (shares_a && b.depth < p->depth)) && !tw_packs_whole_depth(p, &b);
+    const int64_t widest = streams ? STREAMED_COLUMNS : is_wide ? MOST_COLUMNS : 0;
     const int64_t tallest = packs_b(p, &b) && !streams ? MOST_ROWS : MOST_ROWS / 4;
     b.rows = tw_even_part(tw_rows(p), tallest, tw_tile_rows(b.panels.form));
     b.columns = tw_even_part(tw_columns(p), widest / p->product_count / (tw_sum_size(b.panels.form) / 4),

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/window.h"
 
-enum { MOST_LINES_PER_PADDED = 64 };
+enum { MOST_LINES_PER_PADDED = 64, MOST_WHOLE_GROUP_BYTES = 4 << 20 };
 
 /* Scratch */
 
@@ -31,6 +31,13 @@ static int64_t list_bytes(const tw_problem *p, const tw_blocking *blocking) {
     return tw_round_up(runs * blocking->rows * (int64_t)sizeof(char *), TW_CACHE_LINE);
 }
 
+bool tw_packs_whole_depth(const tw_problem *p, const tw_blocking *blocking) {
+    const tw_form form = blocking->panels.form;
+    return blocking->b[0] == TW_PACKED_PER_CALL && p->product_count == 1 &&
+           tw_can_sort_taps(p, &p->products[0].b, form) &&
+           TW_GROUP_COLUMNS * tw_steps(form, p->depth) * tw_forms[form].b_bytes <= MOST_WHOLE_GROUP_BYTES;
+}
+
 /* In place, a last group that is not whole vectors is still packed. */
 static int64_t packed_b_bytes(const tw_problem *p, const tw_blocking *blocking, int product) {
     const tw_packing packing = blocking->b[product];
@@ -38,8 +45,9 @@ static int64_t packed_b_bytes(const tw_problem *p, const tw_blocking *blocking, 
         return 0;
     const int64_t columns =
         tw_min(tw_columns(p), packing == TW_IN_PLACE ? TW_GROUP_COLUMNS : blocking->columns);
+    const int64_t terms = tw_packs_whole_depth(p, blocking) ? p->depth : blocking->depth;
     return tw_round_up(tw_ceil_div(columns, blocking->panels.width) *
-                           tw_panel_bytes(&blocking->panels, blocking->depth),
+                           tw_panel_bytes(&blocking->panels, terms),
                        TW_CACHE_LINE);
 }
 
@@ -75,6 +83,7 @@ void tw_feed_start(tw_feed *feed, const tw_problem *p, const tw_isa *isa, const 
     feed->rows = (const char **)scratch;
     feed->run_terms = run_terms(p, blocking);
     feed->skips_padding = skips_padding(p, blocking);
+    feed->packs_whole_depth = tw_packs_whole_depth(p, blocking);
     scratch += list_bytes(p, blocking);
     feed->packed_a = scratch;
     scratch += packed_a_bytes(p, blocking);
@@ -159,9 +168,8 @@ static void use_panels(const tw_feed *feed, int product, const char *panels, int
             tw_widening_of(feed->problem, &feed->problem->products[product].b, layout, first, terms);
 }
 
-static void pack_b(const tw_feed *feed, int product, tw_range columns) {
+static void pack_b(const tw_feed *feed, int product, tw_region region) {
     const tw_panels *layout = &feed->blocking->panels;
-    const tw_region region = { columns, feed->at.terms };
     if (has_lines_of_b(feed->blocking))
         tw_read(feed->isa->loops, &feed->b[product], region,
                 dense_lines(feed->packed_b[product], tw_panel_bytes(layout, region.terms.count),
@@ -179,11 +187,13 @@ static const char *prepacked_panel(const tw_feed *feed, int product, int64_t col
 static void feed_b(const tw_feed *feed, int product, bool is_new, tw_strip *strip) {
     const tw_position *at = &feed->at;
     const tw_block stored = feed->b[product].stored.block;
+    const tw_range packed = feed->packs_whole_depth ? (tw_range){ 0, feed->problem->depth } : at->terms;
     switch (feed->blocking->b[product]) {
     case TW_PACKED_PER_CALL:
         if (is_new)
-            pack_b(feed, product, at->columns);
-        use_panels(feed, product, feed->packed_b[product], 0, at->terms.count, strip);
+            pack_b(feed, product, (tw_region){ at->columns, packed });
+        use_panels(feed, product, feed->packed_b[product], at->terms.first - packed.first, packed.count,
+                   strip);
         break;
     case TW_PREPACKED:
         use_panels(feed, product, prepacked_panel(feed, product, at->columns.first), at->terms.first,
@@ -215,9 +225,11 @@ void tw_feed_block(tw_feed *feed, const tw_position *to, tw_strip *strips) {
     if (has_moved || to->rows.first != was.rows.first)
         find_rows(feed);
     feed_a(feed, &strips[0]);
+    const bool has_new_b = to->columns.first != was.columns.first ||
+                           (feed->packs_whole_depth ? to->batch != was.batch : has_moved);
     for (int i = feed->problem->product_count - 1; i >= 0; i--) {
         strips[i] = strips[0];
-        feed_b(feed, i, has_moved || to->columns.first != was.columns.first, &strips[i]);
+        feed_b(feed, i, has_new_b, &strips[i]);
     }
 }
 
@@ -238,19 +250,31 @@ static const char *next_prepacked(const tw_feed *feed, int product) {
     return prepacked_panel(feed, product, column < tw_columns(feed->problem) ? column : 0);
 }
 
-/* The strips of a group share the prefetching of the next group's panels. */
-static void aim_prefetch(const tw_feed *feed, int product, tw_range group, tw_strip *strip) {
+/* What the next task packs first, if that is one run of memory. Each block of the depth takes its share. */
+static const char *next_unpacked(const tw_feed *feed, int product) {
+    const tw_position *at = &feed->at;
+    const tw_elements stored = feed->b[product].stored;
+    const int64_t size = tw_element_size(stored.type), column = tw_end_of(at->columns);
+    if (stored.block.row_stride != feed->problem->depth * size ||
+        column + TW_GROUP_COLUMNS > tw_columns(feed->problem))
+        return NULL;
+    return tw_element(stored.block, column, 0) + at->terms.first * TW_GROUP_COLUMNS * size;
+}
+
+static const char *next_group(const tw_feed *feed, int product, tw_range group, const tw_strip *strip) {
     const tw_packing packing = feed->blocking->b[product];
-    const int64_t rows = feed->at.rows.count;
-    const bool is_last = tw_end_of(group) == tw_end_of(feed->at.columns);
-    strip->ahead = (uintptr_t)strip->b;
-    strip->ahead_step = 0;
-    if (packing == TW_IN_PLACE || (is_last && packing != TW_PREPACKED))
-        return;
-    strip->ahead =
-        (uintptr_t)(is_last ? next_prepacked(feed, product) : strip->b + group_stride(feed, strip));
-    strip->ahead_step =
-        tw_ceil_div(strip->b_step_stride, tw_ceil_div(rows, tw_tile_rows(feed->blocking->panels.form)));
+    if (packing == TW_IN_PLACE)
+        return NULL;
+    if (tw_end_of(group) < tw_end_of(feed->at.columns))
+        return strip->b + group_stride(feed, strip);
+    return packing == TW_PREPACKED ? next_prepacked(feed, product) : next_unpacked(feed, product);
+}
+
+/* The strips of a group share the prefetching of the next one. */
+static void aim_prefetch(const tw_feed *feed, const char *next, tw_strip *strip) {
+    const int64_t strips = tw_ceil_div(feed->at.rows.count, tw_tile_rows(feed->blocking->panels.form));
+    strip->ahead = (uintptr_t)(next ? next : strip->b);
+    strip->ahead_step = next ? tw_ceil_div(strip->b_step_stride, strips) : 0;
 }
 
 void tw_feed_group(const tw_feed *feed, int product, tw_range group, tw_strip *strip) {
@@ -258,10 +282,10 @@ void tw_feed_group(const tw_feed *feed, int product, tw_range group, tw_strip *s
     strip->b += (group.first - feed->at.columns.first) / TW_GROUP_COLUMNS * group_stride(feed, strip);
     strip->vectors = tw_ceil_div(group.count, per_vector);
     if (feed->blocking->b[product] == TW_IN_PLACE && strip->vectors * per_vector > group.count) {
-        pack_b(feed, product, group); /* its last vector would reach past B */
+        pack_b(feed, product, (tw_region){ group, feed->at.terms }); /* its last vector would reach past B */
         use_panels(feed, product, feed->packed_b[product], 0, feed->at.terms.count, strip);
     }
-    aim_prefetch(feed, product, group, strip);
+    aim_prefetch(feed, next_group(feed, product, group, strip), strip);
 }
 
 /* Strips */

@@ -33,10 +33,13 @@ typedef struct {
     tw_source a, b[TW_MAX_PRODUCTS];
     const char **rows; /* of A's block: their addresses, for each run */
     int64_t run_terms;
-    bool skips_padding;
+    bool skips_padding, packs_whole_depth;
     char *packed_a, *packed_b[TW_MAX_PRODUCTS];
     uint32_t *excess; /* for each row, or NULL */
 } tw_feed;
+
+/* Whether a task packs its columns of B once, for every block of the depth. */
+bool tw_packs_whole_depth(const tw_problem *p, const tw_blocking *blocking);
 
 /* For each thread: a multiple of the cache line. */
 size_t tw_feed_scratch_bytes(const tw_problem *p, const tw_blocking *blocking);

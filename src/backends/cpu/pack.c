@@ -159,6 +159,47 @@ static void convert_and_place(const destination *to, const tw_source *source, tw
     }
 }
 
+/* As many channels as fit in a chunk with all of their taps, in whole steps. It may be none. */
+static int64_t sorted_channels(int64_t channels, int64_t taps, tw_form form) {
+    const int64_t step = tw_forms[form].terms;
+    return taps && channels % step == 0 ? CHUNK / TW_GROUP_COLUMNS / taps / step * step : 0;
+}
+
+bool tw_can_sort_taps(const tw_problem *p, const tw_operand *b, tw_form form) {
+    return tw_forms[form].lanes == TW_ACROSS_COLUMNS &&
+           sorted_channels(p->window.channels, tw_inner_taps(p, b), form);
+}
+
+/* The depth has each tap's channels together, and this filter each channel's taps. So a chunk is transposed
+ * as it lies, and its rows are then dealt out. */
+static void sort_taps(const destination *to, const tw_source *source, tw_range all_lines) {
+    const tw_form form = to->panels->form;
+    const int64_t taps = source->inner_taps, channels = source->window->channels;
+    const int64_t most = sorted_channels(channels, taps, form);
+    tw_elements stored = source->stored;
+    stored.block.column_stride /= taps;
+    double buffer[CHUNK];
+    TW_FOR_EACH_PART(lines, all_lines, TW_GROUP_COLUMNS) {
+        TW_FOR_EACH_PART(part, ((tw_range){ 0, channels }), most) {
+            tw_elements chunk =
+                tw_dense_elements(buffer, tw_forms[form].b, lines.count, part.count * taps, true);
+            tw_convert(to->loops, tw_elements_from(stored, lines.first, part.first * taps), chunk,
+                       lines.count, part.count * taps);
+            for (int64_t tap = 0; tap < taps; tap++) {
+                tw_elements of_tap = tw_elements_from(chunk, 0, tap);
+                of_tap.block.column_stride *= taps;
+                place(to, of_tap, (tw_range){ lines.first - all_lines.first, lines.count },
+                      tw_steps(form, tap * channels + part.first), part.count);
+            }
+        }
+    }
+}
+
+static bool sorts_taps(const tw_source *source, tw_form form, tw_range terms) {
+    return source->inner_taps && terms.count == source->inner_taps * source->window->channels &&
+           sorted_channels(source->window->channels, source->inner_taps, form);
+}
+
 /* How many terms each stored element has, if those are what the form's words are made of; else zero. */
 static int64_t terms_per_element(const tw_source *source, tw_form form) {
     const tw_type stored = source->stored.type, wanted = tw_forms[form].b;
@@ -174,6 +215,8 @@ static void pack_steps(const destination *to, const tw_source *source, tw_region
     if (per_element && !source->window && can_place(source->stored, to->panels->form))
         place(to, tw_elements_from(source->stored, region.lines.first, region.terms.first / per_element),
               (tw_range){ 0, region.lines.count }, 0, tw_ceil_div(region.terms.count, per_element));
+    else if (sorts_taps(source, to->panels->form, region.terms))
+        sort_taps(to, source, region.lines);
     else
         convert_and_place(to, source, region);
 }

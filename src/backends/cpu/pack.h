@@ -37,6 +37,9 @@ tw_widening tw_widening_of(const tw_problem *p, const tw_operand *b, const tw_pa
 /* Whether packing flips the top bit of each of B's integers, since the form has the other sign. */
 bool tw_flips_sign(const tw_problem *p, const tw_operand *b, tw_form form);
 
+/* Whether this filter is read in the order of its memory if all of its terms are packed at once. */
+bool tw_can_sort_taps(const tw_problem *p, const tw_operand *b, tw_form form);
+
 /* Its first term begins a step, and a group. */
 void tw_pack_panels(const tw_loops *loops, const tw_source *source, tw_region region, const tw_panels *panels,
                     char *data);

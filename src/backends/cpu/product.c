@@ -171,7 +171,8 @@ static size_t sums_bytes(const tw_problem *p, const tw_blocking *blocking) {
 }
 
 bool tw_tasks_run_down(const tw_problem *p, const tw_blocking *blocking) {
-    return blocking->b[0] == TW_PACKED_PER_CALL && blocking->a == TW_IN_PLACE && blocking->depth >= p->depth;
+    return blocking->b[0] == TW_PACKED_PER_CALL && blocking->a == TW_IN_PLACE &&
+           (blocking->depth >= p->depth || tw_packs_whole_depth(p, blocking));
 }
 
 int64_t tw_count_tasks(const tw_problem *p, const tw_blocking *blocking) {

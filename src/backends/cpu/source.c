@@ -36,6 +36,16 @@ tw_run_shape tw_filter_run(const tw_problem *p, const tw_operand *b) {
     return run;
 }
 
+int64_t tw_inner_taps(const tw_problem *p, const tw_operand *b) {
+    if (p->window.rank == 0 || p->window.channels < 2 || !tw_is_plain(b))
+        return 0;
+    int64_t taps = 1;
+    for (const tw_window_axis *at = p->window.axes + TW_WINDOW_AXES; at-- > p->window.axes; taps *= at->taps)
+        if (at->taps > 1 && at->filter_stride != taps)
+            return 0;
+    return taps > 1 && b->depth_stride == taps ? taps : 0;
+}
+
 void tw_open_source(tw_source *source, const tw_problem *p, const tw_operand *operand, int line_axis,
                     const tw_value *buffers, int64_t batch) {
     source->operand = operand;
@@ -44,6 +54,7 @@ void tw_open_source(tw_source *source, const tw_problem *p, const tw_operand *op
     source->stored = elements_of(p, operand->tensor, run.stride, line_axis, buffers, batch);
     source->window = run.terms < p->depth ? &p->window : NULL;
     source->run_terms = run.terms;
+    source->inner_taps = source->window ? tw_inner_taps(p, operand) : 0;
     if (operand->decode == TW_DEQUANTISED) {
         open_blocks(&source->scale, p, &operand->scale, line_axis, buffers, batch);
         open_blocks(&source->zero, p, &operand->zero, line_axis, buffers, batch);

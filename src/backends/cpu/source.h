@@ -49,11 +49,14 @@ typedef struct {
     tw_elements stored;
     tw_blocks scale, zero;
     const tw_window *window; /* NULL, unless it is a filter that is made of several runs */
-    int64_t run_terms;
+    int64_t run_terms, inner_taps;
 } tw_source;
 
 /* Of B: all of its terms, unless it is a filter. */
 tw_run_shape tw_filter_run(const tw_problem *p, const tw_operand *b);
+/* Of a plain filter that has each channel's several taps side by side, as PyTorch's do: their number. Else 0.
+ */
+int64_t tw_inner_taps(const tw_problem *p, const tw_operand *b);
 
 void tw_open_source(tw_source *source, const tw_problem *p, const tw_operand *operand, int line_axis,
                     const tw_value *buffers, int64_t batch);
