@@ -1,12 +1,10 @@
 /* cpu.elementwise: a problem with no product is its epilogue, interpreted a block at a time. */
 #include "backends/cpu/elementwise.h"
 
-#include <stdlib.h>
-
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/share.h"
 #include "backends/cpu/target.h"
-#include "solver/indices.h"
+#include "backends/cpu/team_kernel.h"
 
 enum {
     BLOCK_ELEMENTS = 512,       /* a few such values fit in L1 together */
@@ -18,12 +16,6 @@ enum {
 };
 
 enum { THREADS, BLOCK_ROWS, BLOCK_COLUMNS };
-
-typedef struct {
-    tw_kernel kernel;
-    tw_team team;
-    tw_epilogue epilogue;
-} elementwise_kernel;
 
 static int64_t count_blocks(const tw_problem *p, tw_block_size size) {
     return tw_batches(p) * tw_ceil_div(tw_rows(p), size.rows) * tw_ceil_div(tw_columns(p), size.columns);
@@ -46,25 +38,13 @@ static void compute_blocks(tw_interpreter *interpreter, int64_t first, int64_t e
 }
 
 static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch, tw_share *share) {
-    const elementwise_kernel *self = (const elementwise_kernel *)kernel;
+    const tw_team_kernel *self = (const tw_team_kernel *)kernel;
     const int64_t blocks = count_blocks(self->epilogue.problem, self->epilogue.size);
     const int64_t per_task = tw_ceil_div(blocks, self->team.tasks);
     tw_interpreter interpreter;
     tw_interpreter_start(&interpreter, &self->epilogue, buffers, scratch);
     for (int64_t task; tw_take_task(share, &task);)
         compute_blocks(&interpreter, task * per_task, tw_min(blocks, (task + 1) * per_task));
-}
-
-static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
-    const elementwise_kernel *self = (const elementwise_kernel *)kernel;
-    TW_TRY(tw_check_indices(self->epilogue.problem, buffers));
-    tw_team_run(&self->team, kernel, buffers, context);
-    return TW_OK;
-}
-
-static void free_kernel(tw_kernel *kernel) {
-    tw_epilogue_free(&((elementwise_kernel *)kernel)->epilogue);
-    free(kernel);
 }
 
 static tw_team team_for(const tw_problem *p, tw_block_size size, int threads) {
@@ -124,17 +104,8 @@ static tw_status bind(const tw_candidate *candidate, const tw_target *target, co
                       tw_device *device, tw_kernel **kernel) {
     const tw_problem *p = candidate->problem;
     const tw_block_size size = { candidate->knobs[BLOCK_ROWS], candidate->knobs[BLOCK_COLUMNS] };
-    elementwise_kernel *self = malloc(sizeof *self);
-    if (!self)
-        return TW_OUT_OF_MEMORY();
-    self->kernel = (tw_kernel){ run, free_kernel };
-    self->team = team_for(p, size, candidate->knobs[THREADS]);
-    const tw_status status = tw_epilogue_compile(p, tw_isa_of(target)->loops, size, &self->epilogue);
-    if (status == TW_OK)
-        *kernel = &self->kernel;
-    else
-        free_kernel(&self->kernel);
-    return status;
+    const tw_team_kernel draft = { .team = team_for(p, size, candidate->knobs[THREADS]) };
+    return tw_make_team_kernel(&draft, sizeof draft, p, tw_isa_of(target)->loops, size, kernel);
 }
 
 const tw_solver tw_cpu_elementwise_solver = {

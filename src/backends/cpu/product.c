@@ -8,16 +8,12 @@
  * Sums wait in the thread's scratch between blocks, so an output is written once and never read. */
 #include "backends/cpu/product.h"
 
-#include <stdlib.h>
-
 #include "backends/cpu/fold.h"
 #include "backends/cpu/interpreter.h"
-#include "solver/indices.h"
+#include "backends/cpu/team_kernel.h"
 
 typedef struct {
-    tw_kernel kernel;
-    tw_team team;
-    tw_epilogue epilogue;
+    tw_team_kernel base;
     tw_fold fold;
     const tw_isa *isa;
     const tw_tiles *tiles;
@@ -137,7 +133,7 @@ static void compute_task(walker *w, tw_position at) {
 }
 
 static tw_position find_task(const product_kernel *self, int64_t task) {
-    const tw_problem *p = self->epilogue.problem;
+    const tw_problem *p = self->base.epilogue.problem;
     const tw_blocking *blocking = &self->blocking;
     const int64_t down = self->row_blocks, across = self->column_blocks, block = task % (down * across);
     const int64_t i = self->runs_down ? block % down : block / across;
@@ -150,14 +146,14 @@ static tw_position find_task(const product_kernel *self, int64_t task) {
 
 static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch, tw_share *share) {
     const product_kernel *self = (const product_kernel *)kernel;
-    const tw_problem *p = self->epilogue.problem;
+    const tw_problem *p = self->base.epilogue.problem;
     char *feed_scratch = (char *)scratch + (size_t)p->product_count * self->sums_bytes;
     walker w; /* not zeroed: its interpreter is large */
     w.kernel = self;
     w.problem = p;
     w.sums = scratch;
     tw_feed_start(&w.feed, p, self->isa, &self->blocking, buffers, feed_scratch);
-    tw_interpreter_start(&w.interpreter, &self->epilogue, buffers, feed_scratch + self->feed_bytes);
+    tw_interpreter_start(&w.interpreter, &self->base.epilogue, buffers, feed_scratch + self->feed_bytes);
     for (int64_t task; tw_take_task(share, &task);)
         compute_task(&w, find_task(self, task));
 }
@@ -186,27 +182,11 @@ tw_team tw_product_team(const tw_problem *p, const tw_blocking *blocking) {
                           tw_feed_scratch_bytes(p, blocking) + tw_epilogue_scratch_bytes(p, TW_BAND_SIZE) };
 }
 
-static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
-    const product_kernel *self = (const product_kernel *)kernel;
-    TW_TRY(tw_check_indices(self->epilogue.problem, buffers));
-    tw_team_run(&self->team, kernel, buffers, context);
-    return TW_OK;
-}
-
-static void free_kernel(tw_kernel *kernel) {
-    tw_epilogue_free(&((product_kernel *)kernel)->epilogue);
-    free(kernel);
-}
-
 tw_status tw_product_bind(const tw_problem *p, const tw_isa *isa, const tw_blocking *blocking,
                           tw_kernel **kernel) {
     const tw_form form = blocking->panels.form;
-    product_kernel *self = malloc(sizeof *self);
-    if (!self)
-        return TW_OUT_OF_MEMORY();
-    *self = (product_kernel){
-        { run, free_kernel },
-        tw_product_team(p, blocking),
+    const product_kernel draft = {
+        .base.team = tw_product_team(p, blocking),
         .isa = isa,
         .tiles = tw_tiles_of(isa, form),
         .blocking = *blocking,
@@ -218,13 +198,9 @@ tw_status tw_product_bind(const tw_problem *p, const tw_isa *isa, const tw_block
         .column_blocks = tw_ceil_div(tw_columns(p), blocking->columns),
         .runs_down = tw_tasks_run_down(p, blocking),
     };
-    const tw_status status = tw_epilogue_compile(p, isa->loops, TW_BAND_SIZE, &self->epilogue);
-    if (status != TW_OK) {
-        free_kernel(&self->kernel);
-        return status;
-    }
+    TW_TRY(tw_make_team_kernel(&draft.base, sizeof draft, p, isa->loops, TW_BAND_SIZE, kernel));
+    product_kernel *self = (product_kernel *)*kernel;
     if (tw_forms[form].lanes == TW_ACROSS_COLUMNS)
-        self->fold = tw_find_fold(&self->epilogue, isa->loops);
-    *kernel = &self->kernel;
+        self->fold = tw_find_fold(&self->base.epilogue, isa->loops);
     return TW_OK;
 }

@@ -6,13 +6,13 @@
  * A pixel of the padding is the address of some zeros, so the kernel knows no edges. */
 #include "backends/cpu/stencil.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "backends/cpu/fold.h"
 #include "backends/cpu/interpreter.h"
 #include "backends/cpu/source.h"
 #include "backends/cpu/taps.h"
+#include "backends/cpu/team_kernel.h"
 #include "base/machine.h"
 
 enum { PIXELS_AHEAD = 4 }; /* of the output, for which the input is prefetched */
@@ -24,9 +24,7 @@ typedef struct {
 } scratch_layout;
 
 typedef struct {
-    tw_kernel kernel;
-    tw_team team;
-    tw_epilogue epilogue;
+    tw_team_kernel base;
     tw_fold fold;
     const tw_isa *isa;
     tw_boxes boxes;
@@ -303,13 +301,13 @@ static void work(const tw_kernel *kernel, const tw_value *buffers, void *scratch
     const stencil_kernel *self = (const stencil_kernel *)kernel;
     walker w; /* not zeroed: its interpreter is large */
     w.kernel = self;
-    w.problem = self->epilogue.problem;
+    w.problem = self->base.epilogue.problem;
     w.buffers = buffers;
     w.scratch = scratch;
     w.stencil = stencil_for(w.problem, &self->boxes);
     w.stencil.inputs = (const char **)(w.scratch + self->scratch.addresses);
     memset(w.scratch + self->scratch.zeros, 0, (size_t)self->boxes.channels * sizeof(float));
-    tw_interpreter_start(&w.interpreter, &self->epilogue, buffers, w.scratch + self->scratch.epilogue);
+    tw_interpreter_start(&w.interpreter, &self->base.epilogue, buffers, w.scratch + self->scratch.epilogue);
     w.interpreter.origins[TW_AT_SUMS] = scratch;
     for (int64_t task; tw_take_task(share, &task);) {
         w.box = find_box(w.problem, &self->boxes, task);
@@ -343,31 +341,13 @@ tw_team tw_stencil_team(const tw_problem *p, const tw_boxes *boxes) {
                           tw_epilogue_scratch_bytes(p, block_of(boxes)) };
 }
 
-static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
-    tw_team_run(&((const stencil_kernel *)kernel)->team, kernel, buffers, context);
-    return TW_OK;
-}
-
-static void free_kernel(tw_kernel *kernel) {
-    tw_epilogue_free(&((stencil_kernel *)kernel)->epilogue);
-    free(kernel);
-}
-
 tw_status tw_stencil_bind(const tw_problem *p, const tw_isa *isa, const tw_boxes *boxes, tw_kernel **kernel) {
-    stencil_kernel *self = malloc(sizeof *self);
-    if (!self)
-        return TW_OUT_OF_MEMORY();
-    *self = (stencil_kernel){ { run, free_kernel },
-                              tw_stencil_team(p, boxes),
-                              .isa = isa,
-                              .boxes = *boxes,
-                              .scratch = lay_out_scratch(p, boxes) };
-    const tw_status status = tw_epilogue_compile(p, isa->loops, block_of(boxes), &self->epilogue);
-    if (status != TW_OK) {
-        free_kernel(&self->kernel);
-        return status;
-    }
-    self->fold = tw_find_fold(&self->epilogue, isa->loops);
-    *kernel = &self->kernel;
+    const stencil_kernel draft = { .base.team = tw_stencil_team(p, boxes),
+                                   .isa = isa,
+                                   .boxes = *boxes,
+                                   .scratch = lay_out_scratch(p, boxes) };
+    TW_TRY(tw_make_team_kernel(&draft.base, sizeof draft, p, isa->loops, block_of(boxes), kernel));
+    stencil_kernel *self = (stencil_kernel *)*kernel;
+    self->fold = tw_find_fold(&self->base.epilogue, isa->loops);
     return TW_OK;
 }
