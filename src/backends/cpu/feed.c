@@ -31,9 +31,10 @@ static int64_t list_bytes(const tw_problem *p, const tw_blocking *blocking) {
     return tw_round_up(runs * blocking->rows * (int64_t)sizeof(char *), TW_CACHE_LINE);
 }
 
+/* It needs narrow tasks, each of which would pack A again if that were not in place. */
 bool tw_packs_whole_depth(const tw_problem *p, const tw_blocking *blocking) {
     const tw_form form = blocking->panels.form;
-    return blocking->b[0] == TW_PACKED_PER_CALL && p->product_count == 1 &&
+    return blocking->b[0] == TW_PACKED_PER_CALL && blocking->a == TW_IN_PLACE && p->product_count == 1 &&
            tw_can_sort_taps(p, &p->products[0].b, form) &&
            TW_GROUP_COLUMNS * tw_steps(form, p->depth) * tw_forms[form].b_bytes <= MOST_WHOLE_GROUP_BYTES;
 }
