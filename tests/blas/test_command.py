@@ -114,7 +114,8 @@ def test_signals_are_passed_on(tilewright, sent):
 import signal, time
 signal.signal({sent:d}, lambda number, _: os._exit(number))
 print(flush=True)
-time.sleep(60)
+for _ in range(600):  # Python would hold a signal that came just before a sleep until its end
+    time.sleep(0.1)
 """
     with tilewright.spawn("blas", *python(script), stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
         running.stdout.readline()
@@ -123,6 +124,7 @@ time.sleep(60)
 
 
 def test_ctrl_c_reaches_the_program_once():
+    """It imports no NumPy, whose threads could take the signal."""
     script = """
 import signal
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -131,7 +133,7 @@ signal.sigtimedwait([signal.SIGINT], 60)
 exit(4 if signal.sigtimedwait([signal.SIGINT], 0.5) else 3)
 """
     keyboard, terminal = pty.openpty()
-    command = ["setsid", "--ctty", "--wait", BUILD / "tilewright", "blas", *python(script)]
+    command = ["setsid", "--ctty", "--wait", BUILD / "tilewright", "blas", sys.executable, "-c", script]
     with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
         running.stdout.readline()
         os.write(keyboard, b"\x03")
