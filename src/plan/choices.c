@@ -149,6 +149,8 @@ static tw_status read_store(const char *path, const struct stat *state) {
         return TW_FAIL(TW_BAD_VALUE, "%s is not a file of choices, of up to %d MiB", path,
                        MAX_FILE_BYTES >> 20);
     const int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0 && tw_means_absent(errno)) /* another process has just removed it */
+        return TW_OK;
     if (file < 0)
         return TW_FAIL(TW_BAD_VALUE, "cannot read %s: %s", path, strerror(errno));
     const tw_status status = tw_read_rest(file, path, &store.text);

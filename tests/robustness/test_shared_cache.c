@@ -1,4 +1,5 @@
 /* Many processes on one cache and one file of choices, while some are killed and the folder is removed. */
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -117,6 +118,19 @@ static void nothing_that_is_written_at_once_is_lost(void) {
     }
 }
 
+static void choices_that_vanish_as_they_are_read_are_no_error(void) {
+    enum { LOOKS = 100000 };
+    int errors = 0;
+    if ((children[0] = fork()) == 0)
+        for (alarm(120);; remove(scratch_path("fleeting.txt")))
+            close(creat(scratch_path("fleeting.txt"), 0600));
+    CHECK(children[0] > 0);
+    for (int look = 0; look < LOOKS; look++)
+        errors += tw_has_choices(scratch_path("fleeting.txt"), &(bool){ false }) != TW_OK;
+    CHECK(was_working_until_killed(0));
+    CHECK_EQUAL(errors, 0);
+}
+
 static unsigned mode_of(const char *name) {
     struct stat status;
     CHECK_THAT(stat(scratch_path(name), &status) == 0, "there is no %s", name);
@@ -154,6 +168,7 @@ int main(void) {
     RUN(nothing_that_is_written_at_once_is_lost);
     RUN(killing_and_removing_spoil_nothing);
     RUN(nothing_that_is_written_at_once_is_lost);
+    RUN(choices_that_vanish_as_they_are_read_are_no_error);
     RUN(the_cache_is_private_whatever_the_umask);
     RUN(an_entry_that_others_could_change_is_not_run);
     RUN(new_choices_heed_the_umask);
