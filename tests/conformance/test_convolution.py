@@ -352,7 +352,7 @@ def test_values_between_convolutions_stay_channels_last(device, data):
     ],
     ids=["deep", "groups", "tall"],
 )
-def test_filters_that_change_are_packed_once_for_every_block_of_the_depth(data, geometry, dtypes):
+def test_deep_filters_that_may_change(data, geometry, dtypes):
     """They are channels first, as PyTorch keeps them."""
     x = data.integers(dtypes[0], *geometry.x).laid_out(CHANNELS_LAST)
     inputs = {"x": x, "w": data.integers(dtypes[1], *geometry.w)}
