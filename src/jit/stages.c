@@ -22,7 +22,7 @@ static const char *kind_of(const tw_node *reduction) {
 
 void tw_render_stages(tw_text *source, const tw_problem *p, const tw_dialect *dialect) {
     int stages[TW_MAX_NODES] = { 0 };
-    tw_text_printf(source, "#define STAGES %d\n#define EACH_REDUCTION(X)", find_stages(p, stages));
+    tw_text_printf(source, "#define REDUCING_STAGES %d\n#define EACH_REDUCTION(X)", find_stages(p, stages));
     for (int i = 0; i < p->node_count; i++)
         if (tw_is_reduction(p->nodes[i].op))
             tw_text_printf(source, " X(%d, %s, %s, %d)", i, dialect->types[tw_wide(p->nodes[i].type)],

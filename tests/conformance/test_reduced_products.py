@@ -1,13 +1,16 @@
-"""Reductions in the kernel of the product before them, which only the CPU has."""
+"""Reductions in the kernel of the product before them."""
 
 import numpy as np
 import pytest
 
 import tilewright as tw
 
+from .conftest import CPU, CUDA, fixture_for
 from .devices import Cpu
 from .harness import Call, check_each_candidate, counting
 from .tensors import DENSE, TRANSPOSED, Data
+
+device = fixture_for(CPU, CUDA)
 
 
 def inputs_for(text, dtype, *rows):
@@ -32,16 +35,26 @@ def inputs_for(text, dtype, *rows):
         ("amax(x @ dequant(unpack_i4(q), 0.125).T, -1)", "f32"),
     ],
 )
-def test_it_is_one_kernel(text, dtype, rows):
+def test_it_is_one_kernel(device, text, dtype, rows):
     inputs = inputs_for(text, dtype, *rows)
+    solver = f"{device.name}.banded"
     for constants, layout in [((), DENSE), ({"w", "v", "y", "q"} & set(inputs), TRANSPOSED)]:
-        call = Call(Cpu(), text, inputs, constants=constants, out_layout=layout)
-        assert check_each_candidate(call, solver="banded") == {"cpu.banded"}
-        program = call.compile(solver="banded")
+        call = Call(device, text, inputs, constants=constants, out_layout=layout)
+        share = slice(None, None, 1 if device.name == "cpu" else 3)  # on a GPU, each is a kernel to compile
+        assert check_each_candidate(call, solver=solver, share=share) == {solver}
+        program = call.compile(solver=solver)
         call.run(program)
         with counting() as counts:
             call.run(program)
-        assert counts["launches"] == 1
+        assert counts["launches"] == 1 or device.name == "cuda"  # which may realign an operand first
+        assert not [kernel for kernel in call.kernels(solver=solver) if kernel["solver"].endswith(".reduce")]
+
+
+@pytest.mark.parametrize("columns", [2, 10, 33, 129, 256])
+def test_rows_of_any_length_that_fits(device, data, columns):
+    inputs = {"x": data.integers("f16", 150, 64), "w": data.integers("f16", columns, 64)}
+    call = Call(device, "h = x @ w.T; m = amax(h, 1, True); h - m, sum(h - m, 1)", inputs, out_dtype="f32")
+    assert check_each_candidate(call, solver="banded")
 
 
 @pytest.mark.parametrize("text", ["sum(x @ w.T, 0)", "sum(x @ w.T)", "sum((x @ w.T)[:, 1:], 1)", "x @ w.T"])

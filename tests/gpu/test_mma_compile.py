@@ -148,3 +148,18 @@ def test_what_it_leaves_to_the_general_kernel(tilewright, line, card, objection)
 def test_grouped_products(tilewright, solver, card):
     line = "'grouped_matmul(x, w.mT, o)' x=f16:4096x512 w=f16:8x1024x512 o=i32:8"
     assert_compiles_well(tilewright, shlex.split(line), solver, 0, f"sm_{card}")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("dtype", "columns"), [("f16", 10), ("f16", 256), ("f32", 200), ("f64", 100), ("i8", 64)]
+)
+@pytest.mark.parametrize("card", [80, 90])
+def test_reduced_rows(tilewright, dtype, columns, card):
+    text = "h = x @ w.T; softmax(h), amax(h, 1)"
+    line = f"'{text}' x={dtype}:65536x64 w={dtype}:{columns}x64"
+    listed = last_kernel(tilewright, line, card, "--solver=banded")["candidates"]
+    own = [c["name"] for c in listed if c["knobs"]["generation"] == card]
+    assert own
+    for solver in own:
+        assert_compiles_well(tilewright, shlex.split(line), solver, 0, f"sm_{card}")

@@ -75,19 +75,13 @@ static void diagnose(tw_text *report) {
 }
 
 static const tw_solver *const solvers[] = {
-    &tw_cuda_wgmma_solver,
-    &tw_cuda_mma_solver,
-    &tw_cuda_general_solver,
-    &tw_cuda_elementwise_solver,
-    &tw_cuda_reduce_solver,
-    &tw_cuda_cublas_solver,
-    &tw_cuda_cute_solver,
-    &tw_cuda_split_solver,
-    &tw_cuda_peel_solver,
-    &tw_cuda_direct_solver,
-    &tw_cuda_stem_solver,
-    &tw_cuda_cudnn_solver,
-    NULL,
+    &tw_cuda_wgmma_solver,       &tw_cuda_mma_solver,
+    &tw_cuda_banded_solver,      &tw_cuda_general_solver,
+    &tw_cuda_elementwise_solver, &tw_cuda_reduce_solver,
+    &tw_cuda_cublas_solver,      &tw_cuda_cute_solver,
+    &tw_cuda_split_solver,       &tw_cuda_peel_solver,
+    &tw_cuda_direct_solver,      &tw_cuda_stem_solver,
+    &tw_cuda_cudnn_solver,       NULL,
 };
 
 const tw_backend tw_cuda_backend = {

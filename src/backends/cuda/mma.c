@@ -34,14 +34,16 @@ static design spell_out(const tw_candidate *candidate) {
     snprintf(d.name, sizeof d.name, "tw_mma_%s%s_%dx%d", type_of(p, &p->products[0].a),
              tw_is_windowed(p)  ? "_conv"
              : tw_is_grouped(p) ? "_grouped"
+             : p->reduced_axes  ? "_reduced"
                                 : "",
              d.config.tile_m, d.config.tile_n);
     return d;
 }
 
-/* A strip is 16 bytes of the narrowest result, within what a thread's registers can spare. */
+/* A strip is 16 bytes of the narrowest result, within what a thread's registers can spare. A row that is
+ * reduced takes the widest, for the fewest shuffles. */
 static int strip_width(const tw_problem *p) {
-    int width = 2;
+    int width = p->reduced_axes ? 16 : 2;
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->op == TW_OP_STORE)
             width = (int)tw_max(width, 16 / tw_type_size(node->type));
@@ -52,6 +54,15 @@ static int strip_width(const tw_problem *p) {
 static bool has_adjacent_rows(const tw_problem *p) {
     const int result = p->nodes[p->node_count - 1].index;
     return tw_row_stride(p, result) == 1 && tw_column_stride(p, result) > 1;
+}
+
+/* A bit for each tensor that is stored once for each row. */
+static int64_t results_by_row(const tw_problem *p) {
+    uint64_t bits = 0;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
+        if (node->op == TW_OP_STORE && !tw_varies_along_reduced(p, node->index))
+            bits |= UINT64_C(1) << node->index;
+    return (int64_t)bits;
 }
 
 static void render_operands(tw_text *source, const design *d) {
@@ -96,7 +107,11 @@ static void render_unit(tw_text *source, const design *d) {
 
 static void render(const tw_candidate *candidate, const tw_target *target, tw_text *source) {
     const design d = spell_out(candidate);
-    tw_render_epilogue(source, d.name, d.problem, NULL, target);
+    tw_roughness roughness;
+    tw_choose_rough_forms(d.problem, &roughness);
+    tw_render_epilogue(source, d.name, d.problem, d.problem->reduced_axes ? &roughness : NULL, target);
+    if (d.problem->reduced_axes)
+        tw_define_integer(source, "IS_BY_ROW", results_by_row(d.problem));
     tw_render_strip_ways(source, d.problem, strip_width(d.problem));
     render_operands(source, &d);
     tw_mma_render_window(source, d.problem);
@@ -138,13 +153,27 @@ static tw_status bind(const tw_candidate *candidate, const tw_target *target, co
                            kernel);
 }
 
+#define KNOB_NAMES \
+    "generation", "tile_m", "tile_n", "warp_m", "warp_n", "slices", "step", "stages", "resident"
+
 const tw_solver tw_cuda_mma_solver = {
     .name = "cuda.mma",
     .file = "src/backends/cuda/mma_propose.c",
     .device = TW_CUDA,
-    .knob_names = { "generation", "tile_m", "tile_n", "warp_m", "warp_n", "slices", "step", "stages",
-                    "resident" },
+    .knob_names = { KNOB_NAMES },
     .propose = tw_mma_propose,
+    .render = render,
+    .compile = tw_cuda_compile,
+    .bind = bind,
+};
+
+const tw_solver tw_cuda_banded_solver = {
+    .name = "cuda.banded",
+    .file = "src/backends/cuda/mma_propose.c",
+    .device = TW_CUDA,
+    .knob_names = { KNOB_NAMES },
+    .reduces_products = true,
+    .propose = tw_mma_propose_banded,
     .render = render,
     .compile = tw_cuda_compile,
     .bind = bind,

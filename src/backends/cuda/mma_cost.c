@@ -16,6 +16,7 @@
 #define STORE_CLOCKS 3.9        /* for each slice and each byte of a result, for each of 128 threads */
 #define UNHIDDEN_SHARE 0.2      /* of the shorter of math and memory */
 
+enum { TOTAL_INSTRUCTIONS = 3 };  /* for each term of a reduction, with its share of the shuffles */
 enum { GATHER_INSTRUCTIONS = 5 }; /* that find a piece of a window, and test it */
 
 static double flops_per_clock(const tw_mma_method *method, const tw_target *target) {
@@ -28,7 +29,9 @@ tw_mma_workload tw_mma_workload_of(const tw_problem *p, const tw_target *target)
     tw_mma_workload work = { p, target, .instructions = tw_epilogue_cost(p) };
     work.memory_s = tw_problem_bytes(p) / (TW_CUDA_MEMORY_EFFICIENCY * target->memory_bytes_per_s);
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
-        work.result_bytes += node->op == TW_OP_STORE ? tw_type_size(node->type) : 0;
+        if (node->op == TW_OP_STORE && (!p->reduced_axes || tw_varies_along_reduced(p, node->index)))
+            work.result_bytes += tw_type_size(node->type);
+    work.instructions += TOTAL_INSTRUCTIONS * tw_reduction_count(p);
     return work;
 }
 

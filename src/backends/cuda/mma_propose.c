@@ -4,7 +4,14 @@
 
 #include "backends/cuda/mma.h"
 
-enum { MAX_EXTENT = 1 << 30, MAX_TILES = 9, MAX_STAGES = 5, LEAST_SIMT_STEP = 8 };
+enum {
+    MAX_EXTENT = 1 << 30,
+    MAX_TILES = 10,
+    MAX_STAGES = 5,
+    WIDEST_TILE = 256,
+    LEAST_REDUCED_TILE = 16,
+    LEAST_SIMT_STEP = 8
+};
 enum { RESERVED_SHARED_BYTES = 1024 }; /* for each block, from Ampere on */
 
 /* Keeps an older generation, which the card may only emulate, from being chosen or compiled ahead. */
@@ -13,7 +20,7 @@ enum { RESERVED_SHARED_BYTES = 1024 }; /* for each block, from Ampere on */
 /* `width` spans both products, if there are two. `step_bytes` is what one stage holds of each line. */
 typedef struct {
     int tile_m, width, warp_m, warp_n, slices, step_bytes, resident;
-    bool is_for_few_filters; /* only of a convolution */
+    enum { USUAL, NARROW /* for few filters, or short rows to reduce */, WIDE /* for long ones */ } use;
 } tile;
 
 static const tile tiles[][MAX_TILES] = {
@@ -24,17 +31,19 @@ static const tile tiles[][MAX_TILES] = {
                       { 32, 64, 32, 64, 8, 256, 1 },
                       { 16, 64, 16, 32, 1, 128, 4 },
                       { 16, 32, 16, 32, 8, 256, 2 },
-                      { 128, 64, 32, 64, 1, 64, 3, true },
-                      { 128, 32, 32, 32, 1, 64, 4, true } },
+                      { 128, 64, 32, 64, 1, 64, 3, NARROW },
+                      { 128, 32, 32, 32, 1, 64, 4, NARROW },
+                      { 64, 256, 32, 64, 1, 64, 2, WIDE } },
     [TW_MMA_TENSOR_CORES] = { { 128, 256, 64, 64, 1, 128, 1 },
                               { 128, 128, 64, 64, 1, 128, 2 },
                               { 64, 128, 32, 32, 1, 128, 2 },
                               { 64, 64, 32, 32, 1, 128, 2 },
                               { 32, 64, 32, 32, 4, 256, 1 },
                               { 16, 64, 16, 16, 1, 256, 2 },
-                              { 128, 64, 32, 64, 1, 128, 3, true },
-                              { 128, 32, 32, 32, 1, 128, 3, true },
-                              { 128, 16, 32, 16, 1, 128, 4, true } },
+                              { 128, 64, 32, 64, 1, 128, 3, NARROW },
+                              { 128, 32, 32, 32, 1, 128, 3, NARROW },
+                              { 128, 16, 32, 16, 1, 128, 4, NARROW },
+                              { 64, 256, 64, 64, 1, 64, 2, WIDE } },
     [TW_MMA_F64] = { { 128, 128, 64, 32, 1, 256, 1 },
                      { 128, 64, 32, 32, 1, 256, 1 },
                      { 64, 64, 32, 32, 1, 128, 2 },
@@ -106,6 +115,14 @@ static bool configure(const tw_problem *p, const tw_mma_method *method, const ti
     return false;
 }
 
+static bool is_apt(const tw_problem *p, const tile *t) {
+    const int64_t sums = tw_columns(p) * p->product_count;
+    if (p->reduced_axes)
+        return sums <= t->width && t->width >= LEAST_REDUCED_TILE * p->product_count &&
+               (t->width < 4 * sums || t->width <= 64);
+    return t->use == USUAL || (t->use == NARROW && tw_is_windowed(p) && tw_columns(p) <= 2LL * t->width);
+}
+
 /* Fills `listed` with one candidate for each tile that suits, and says how many those are. */
 static int list_tiles(const tw_candidate *prepared, const tw_mma_workload *work, int generation,
                       int shared_bytes, tw_candidate listed[MAX_TILES]) {
@@ -114,8 +131,8 @@ static int list_tiles(const tw_candidate *prepared, const tw_mma_workload *work,
     int count = 0;
     for (const tile *t = tiles[method.unit]; t < tiles[method.unit] + MAX_TILES && t->tile_m; t++) {
         tw_mma_config config = { generation };
-        const bool is_apt = !t->is_for_few_filters || (tw_is_windowed(p) && tw_columns(p) <= 2LL * t->width);
-        if (!is_apt || (p->invariant && t->slices > 1) || !configure(p, &method, t, shared_bytes, &config))
+        if (!is_apt(p, t) || (p->invariant && t->slices > 1) ||
+            !configure(p, &method, t, shared_bytes, &config))
             continue;
         tw_candidate *candidate = &listed[count++];
         *candidate = *prepared;
@@ -166,4 +183,16 @@ void tw_mma_propose(const tw_solver *solver, const tw_problem *given, const tw_t
     }
     if (offers->count == 0)
         tw_object(offers, "no tile fits in shared memory");
+}
+
+void tw_mma_propose_banded(const tw_solver *solver, const tw_problem *p, const tw_target *target,
+                           tw_offers *offers) {
+    if (!p->product_count || !p->reduced_axes)
+        tw_object(offers, "takes only products whose rows are reduced");
+    else if (p->invariant)
+        tw_object(offers, "reduces in another order than cuda.reduce, which invariant=True forbids");
+    else if (tw_columns(p) == 0 || tw_columns(p) * p->product_count > WIDEST_TILE)
+        tw_object(offers, "takes only rows that fit in a tile: up to %d sums", WIDEST_TILE);
+    else
+        tw_mma_propose(solver, p, target, offers);
 }

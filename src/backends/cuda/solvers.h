@@ -4,7 +4,7 @@
 
 extern const tw_solver tw_cuda_wgmma_solver, tw_cuda_general_solver, tw_cuda_elementwise_solver;
 extern const tw_solver tw_cuda_cublas_solver, tw_cuda_cute_solver, tw_cuda_split_solver, tw_cuda_peel_solver,
-    tw_cuda_mma_solver;
+    tw_cuda_mma_solver, tw_cuda_banded_solver;
 extern const tw_solver tw_cuda_direct_solver, tw_cuda_stem_solver, tw_cuda_cudnn_solver,
     tw_cuda_reduce_solver;
 

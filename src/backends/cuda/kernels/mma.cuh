@@ -8,6 +8,9 @@
 #if WINDOW_AXES
 #include "mma_window.cuh"
 #endif
+#ifdef REDUCING_STAGES
+#include "mma_rows.cuh"
+#endif
 
 constexpr int STAGE_BYTES = a_panel::BYTES + b_panel::BYTES, TURNS = STEP / SLICES / TURN;
 constexpr int SLICE_SUMS = ROUND_ROWS * SUMS_PITCH;
@@ -136,6 +139,22 @@ INLINE void read_sums(const sum_type *first, sum_type (&sums)[WIDTH]) {
 
 /* Finishes the ROUND_ROWS rows whose sums are in shared memory. Neighbouring threads take neighbouring
  * strips, or the same strip of neighbouring rows if those are adjacent in the result. */
+#ifdef REDUCING_STAGES
+INLINE void finish_round(const tensor_list &matrices, const tw_extents_argument &extents, strip corner,
+                         i64 end_row) {
+    const int column = threadIdx.x % MEMBERS * WIDTH, rows = (int)min(end_row - corner.row, (i64)ROUND_ROWS);
+    const int count = max(0, min((int)extents.columns - column, WIDTH));
+#pragma unroll 1
+    for (int top = 0; top < rows; top += THREADS / MEMBERS) {
+        const int own = top + threadIdx.x / MEMBERS, row = min(own, rows - 1);
+        elements<WIDTH> e = {};
+        e.length = extents.columns;
+        UNROLLED_FOR (int p = 0; p < PRODUCTS; p++)
+            read_sums((const sum_type *)shared + row * SUMS_PITCH + p * TILE_N + column, e.sums[p]);
+        finish_row(matrices, { 0, corner.row + row, column, own < rows ? count : 0 }, e);
+    }
+}
+#else
 INLINE void finish_round(const tensor_list &matrices, const tw_extents_argument &extents, strip corner,
                          i64 end_row) {
     constexpr int ACROSS = smaller(TILE_N / WIDTH, THREADS), DOWN = THREADS / ACROSS;
@@ -153,6 +172,7 @@ INLINE void finish_round(const tensor_list &matrices, const tw_extents_argument 
                      e);
     }
 }
+#endif
 
 extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void KERNEL(
     const __grid_constant__ tw_extents_argument extents, const __grid_constant__ tensor_list tensors,

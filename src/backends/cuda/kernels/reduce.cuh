@@ -1,5 +1,6 @@
-/* Reductions, with the elementwise work around them. A team passes over its rows once for each of the STAGES,
- * and once more to store. Every pass runs the whole epilogue, and the compiler keeps only what it needs.
+/* Reductions, with the elementwise work around them. A team passes over its rows once for each of the
+ * REDUCING_STAGES, and once more to store. Every pass runs the whole epilogue, and the compiler keeps only
+ * what it needs.
  *
  * A pass goes in rounds, in which each member has HELD strips in registers. If one round of each block in
  * a CLUSTER covers a row, it IS_RESIDENT, and is read only once. If it IS_SPLIT, blocks share each row, and
@@ -112,12 +113,12 @@ template <int PASS> INLINE void run_round(const arguments &a, work &w, INDEX sta
 #define PUT(t, type, run, offset) \
     tile<type, run, offset>::put(w.row_in_band(), position_in_round(strip), e.tensor##t);
         EACH_REDUCTION(ADD_STRIP)
-        if constexpr (PASS == STAGES) {
+        if constexpr (PASS == REDUCING_STAGES) {
             store_results<PER_STRIP>(a, at, e);
             EACH_TILE(PUT)
         }
     }
-    if (PASS == STAGES && IS_TILED && w.turn == TURNS - 1)
+    if (PASS == REDUCING_STAGES && IS_TILED && w.turn == TURNS - 1)
         flush_tiles(a, w, start);
 }
 
@@ -171,7 +172,7 @@ template <int PASS> INLINE bool reduce(const arguments &a, work &w, void *shared
     if (PASS == 0)
         wait_for_starts();
     EACH_REDUCTION(SHARE)
-    if constexpr (PASS + 1 < STAGES)
+    if constexpr (PASS + 1 < REDUCING_STAGES)
         return !ends_here && reduce<PASS + 1>(a, w, shared);
     else
         return !ends_here;
@@ -184,7 +185,7 @@ INLINE void run_rows(const arguments &a, work &w, void *shared) {
         return;
     if constexpr (STORES_ELEMENTS) {
         reductions unused;
-        run_pass<STAGES>(a, w, unused);
+        run_pass<REDUCING_STAGES>(a, w, unused);
     }
     if (this_member() == 0 && w.part == 0) {
         elements<WIDTH> e;

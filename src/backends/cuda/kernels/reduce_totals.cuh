@@ -1,33 +1,8 @@
 /* Combines terms in a fixed order: within a strip, a round, a thread, a team, and last the blocks of a row.
  */
 #pragma once
-#include "functions.cuh"
+#include "reduce_kinds.cuh"
 #include "reduce_tensors.cuh"
-
-/* The kinds of reduction. A thread carries its total from round to round in the `lasting` type. */
-
-template <class T> struct amax {
-    using lasting = T;
-    static INLINE T start() {
-        if constexpr (same<T, i32> || same<T, i64>)
-            return (T)(1ULL << (8 * sizeof(T) - 1));
-        else
-            return __uint_as_float(0xFF800000);
-    }
-    static INLINE T combine(T a, T b) { return tw_maximum(a, b); }
-};
-
-template <class T> struct integer_sum {
-    using lasting = T;
-    static INLINE T start() { return 0; }
-    static INLINE T combine(T a, T b) { return tw_add(a, b); }
-};
-
-template <class T> struct float_sum {
-    using lasting = f64; /* so that the error does not grow with the length */
-    static INLINE T start() { return 0; }
-    static INLINE T combine(T a, T b) { return a + b; }
-};
 
 constexpr int MEMBER_STRIDE = ACROSS ? TEAMS : 1;
 constexpr int IN_A_WARP = MEMBER_STRIDE >= 32 ? 1 : TEAM * MEMBER_STRIDE < 32 ? TEAM : 32 / MEMBER_STRIDE;

@@ -1,11 +1,11 @@
 /* TEAM work-items share a row. Every pass over it runs the whole epilogue, and since the passes are unrolled,
- * the compiler keeps only what each needs: first one for each of the STAGES of reductions, then one that
+ * the compiler keeps only what each needs: first one for each of the REDUCING_STAGES, then one that
  * stores elements, and last a visit that stores what a row has once.
  *
  * EACH_REDUCTION(X) is X(node, type, kind, pass). ELEMENT_STORES and ROW_STORES are masks of tensors. */
 #include "tensors.cl"
 
-enum { ELEMENT_PASS = STAGES, ROW_PASS };
+enum { ELEMENT_PASS = REDUCING_STAGES, ROW_PASS };
 
 /* Each kind of reduction starts from a value, combines two, and takes in a term. */
 
@@ -99,7 +99,7 @@ KERNEL tw_reduce(PARAMETERS) {
         row < layout->batches / layout->reduced_batches * layout->rows ? layout->reduced_length : 0;
 #define START(node, T, kind, its_pass) , start_##kind(T), 0
     element e = { first, 0 EACH_REDUCTION(START) };
-    UNROLLED_FOR (int pass = 0; pass < STAGES; pass++) {
+    UNROLLED_FOR (int pass = 0; pass < REDUCING_STAGES; pass++) {
         e.pass = pass;
         pass_over(&first, row, length, &e);
         if (TEAM > 1)
