@@ -35,8 +35,8 @@ bool tw_can_pack(const tw_problem *p, const tw_operand *operand, tw_offers *offe
     return true;
 }
 
-/* In halves, a nibble is placed in the last bits of 128 (bf16) or 1024 (f16). Taking that and the zero from
- * it again must be exact. */
+/* In halves, a nibble is placed in the low bits of 128 (bf16) or 1024 (f16), at most. Taking that and the
+ * zero from it again must be exact. */
 static bool has_exact_zeros(const tw_problem *p, const tw_operand *operand) {
     const tw_blockwise *zero = &operand->zero;
     if (zero->tensor < 0)

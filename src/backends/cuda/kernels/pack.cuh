@@ -64,9 +64,9 @@ __launch_bounds__(128) void KERNEL(const __grid_constant__ tw_extents_argument e
         const int group = i / 64, sharers = i / 2 % 32;
         const i64 line = first_line + packed_line(sharers * 4, i), term = first_term + group * PACKED_GROUP;
         to.coefficients[0][group][sharers].at[i % 2] =
-            narrow<coefficient>(from.coefficient<SCALE_TYPE>(given.scale, line, term));
+            narrow<coefficient>(scale_for(from.coefficient<SCALE_TYPE>(given.scale, line, term), i % 2));
         if constexpr (PACKED_HAS_ZEROS)
             to.coefficients[PACKED_HAS_ZEROS][group][sharers].at[i % 2] =
-                narrow<coefficient>(offset_for(from.coefficient<ZERO_TYPE>(given.zero, line, term)));
+                narrow<coefficient>(offset_for(from.coefficient<ZERO_TYPE>(given.zero, line, term), i % 2));
     }
 }

@@ -9,7 +9,6 @@ constexpr bool PACKED_IS_FLOAT = same<wide<PACKED_ELEMENT>, f32>;
 
 /* Integers are kept unsigned, so that they become floats by taking the last bits of a power of two. */
 constexpr int PACKED_BIAS = PACKED_IS_SIGNED << (PACKED_BITS - 1);
-constexpr int HALF_POWER = same<DECODED_TYPE, f16> ? 1024 : 128;
 
 #if PACKED_IN_HALVES
 typedef DECODED_TYPE coefficient;
@@ -32,26 +31,46 @@ INLINE int packed_bit(int pair, int element) {
     return PACKED_BITS == 4 ? 4 * pair + 16 * element : 16 * pair + 8 * element;
 }
 
-INLINE f32 offset_for(f32 zero) { return PACKED_IN_HALVES ? -(zero + HALF_POWER + PACKED_BIAS) : -zero; }
+/* In halves, the odd pairs are decoded where they lie, four bits up, which spares their shifts. An f16 has
+ * room for them there. A bf16 has it only as a subnormal number, which the largest power of two brings up to
+ * a quarter of the integer. */
+constexpr bool HALVES_ARE_F16 = same<DECODED_TYPE, f16>;
+
+INLINE f32 unit_of(int line) { return PACKED_IN_HALVES && !HALVES_ARE_F16 && line ? 0.25f : 1; }
+INLINE f32 scale_for(f32 scale, int line) { return scale / unit_of(line); }
+
+INLINE f32 offset_for(f32 zero, int line) {
+    const int power = HALVES_ARE_F16 ? (line ? 64 : 1024) : (line ? 0 : 128);
+    return PACKED_IN_HALVES ? -(zero + power + PACKED_BIAS) * unit_of(line) : -zero;
+}
 
 /* a * b + c in both halves. Only Hopper has bf16 sums and products of their own. */
 INLINE u32 fma_halves(u32 a, u32 b, u32 c) {
-    if constexpr (same<DECODED_TYPE, f16>)
+    if constexpr (HALVES_ARE_F16)
         asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
     else
         asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
     return a;
 }
 
-INLINE u32 decode_in_halves(u32 nibbles, const u32 &scales, const u32 &offsets, int line) {
-    constexpr bool IS_F16 = same<DECODED_TYPE, f16>;
-    constexpr u32 POWER = IS_F16 ? 0x64006400 : 0x43004300, ONE = IS_F16 ? 0x3C003C00 : 0x3F803F80,
-                  MINUS = 0x80008000, UNBIAS = MINUS | POWER | PACKED_BIAS * 0x10001;
+/* The line's pair among the low bytes of both halves. */
+INLINE u32 decode_in_halves(u32 bytes, const u32 &scales, const u32 &offsets, int line) {
+    /* A nibble goes into the bits of `power`. Times `factor`, plus `unbias`, that is its integer's units. */
+    constexpr struct {
+        u32 power, factor, unbias;
+    } FORMS[2][2] = {
+        { { 0x4300, 0x3F80, 0xC300 + PACKED_BIAS }, { 0, 0x7F00, PACKED_BIAS ? 0xC000 : 0 } },
+        { { 0x6400, 0x3C00, 0xE400 + PACKED_BIAS }, { 0x6400, 0x2C00, 0xD400 + 16 * PACKED_BIAS } },
+    };
+    const auto form = FORMS[HALVES_ARE_F16][line];
     const u32 both = line ? 0x3232 : 0x1010;
     u32 raised;
-    asm("lop3.b32 %0, %1, 0x000F000F, %2, 0xEA;" : "=r"(raised) : "r"(nibbles), "n"(POWER));
-    return fma_halves(fma_halves(raised, ONE, PACKED_HAS_ZEROS ? __byte_perm(offsets, 0, both) : UNBIAS),
-                      __byte_perm(scales, 0, both), MINUS);
+    asm("lop3.b32 %0, %1, %2, %3, 0xEA;"
+        : "=r"(raised)
+        : "r"(bytes), "r"(0x000F000F << 4 * line), "r"(form.power * 0x10001));
+    const u32 integers = fma_halves(raised, form.factor * 0x10001,
+                                    PACKED_HAS_ZEROS ? __byte_perm(offsets, 0, both) : form.unbias * 0x10001);
+    return fma_halves(integers, __byte_perm(scales, 0, both), 0x80008000); /* adding -0 changes no bit */
 }
 
 INLINE f32 decode_widely(u32 word, int bit, f32 scale, f32 offset) {
@@ -83,8 +102,8 @@ INLINE void decode_slices(const packed_block &block, int thread, int half, u32 (
                                      widen(offsets.at[line]));
             };
             if constexpr (PACKED_IN_HALVES)
-                pairs[slice][pair] = decode_in_halves(word >> packed_bit(pair, 0), (const u32 &)scales,
-                                                      (const u32 &)offsets, line);
+                pairs[slice][pair] =
+                    decode_in_halves(word >> pair / 2 * 8, (const u32 &)scales, (const u32 &)offsets, line);
             else
                 pairs[slice][pair] = narrow_pair<DECODED_TYPE>(decode(0), decode(1));
         }

@@ -90,9 +90,10 @@ INLINE void sum_tile(const block &b, corner, int member, int slice, cursor<STAGE
                      Then once_issued) {
     constexpr int TOGETHER = A_IS_PACKED || HAS_NIBBLES ? 1 : SUM_BANDS;
     constexpr int IN_FLIGHT = !HAS_NIBBLES || SUM_BANDS > 1; /* a lone group would overwrite its own A */
+    constexpr int STEPS_AT_ONCE = A_IS_PACKED && MMA_N <= 32 ? 2 : 1; /* where every instruction counts */
     const int steps = steps_of(b, slice).count;
     u32 previous = 0;
-#pragma unroll 1
+#pragma unroll STEPS_AT_ONCE
     for (int step = 0; step < steps; step++, previous = at.index, at.next(SLICES)) {
         wait(b.shared.filled[at.index], at.parity);
         UNROLLED_FOR (int layer = 0; layer < LAYERS; layer++)
