@@ -127,7 +127,8 @@ static bool lay_out_split(tw_wgmma_design *d, const tw_target *target) {
         (int)tw_min(room / layout->stage_bytes, MAX_NARROW_STAGES) / config->slices * config->slices;
     layout->chunk_n = config->tile_n;
     layout->shared_bytes = config->stages * layout->stage_bytes + bookkeeping_bytes(d->problem);
-    layout->threads = 128 * layout->consumers + (layout->consumers == 2 && config->residents == 1 ? 128 : 32);
+    layout->threads = 128 * layout->consumers +
+                      (layout->consumers == 2 && config->residents == 1 ? 128 : 32 * config->slices);
     return config->stages >= tw_max(MIN_STAGES, 2LL * config->slices) && tw_wgmma_width(d) <= 256 &&
            4 * config->slices * d->problem->product_count * padded_sums <=
                config->stages * layout->stage_bytes;

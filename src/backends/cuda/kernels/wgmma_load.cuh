@@ -1,4 +1,4 @@
-/* The producer: one thread that keeps the ring filled. */
+/* The producer: one thread that keeps the ring filled, or one for each slice. */
 #pragma once
 #include "wgmma_tiles.cuh"
 #include "wgmma_window.cuh"
@@ -83,8 +83,8 @@ INLINE void fetch_weights_early(const block &b, corner tile, step_range steps) {
     const int turn = WEIGHTS_ARE_A ? (u32)tile.x / TILE_N : (u32)tile.y / TILE_M >> is_paired();
     const int sharers = WEIGHTS_ARE_A ? b.schedule.unit_columns : b.schedule.unit_rows;
 #pragma unroll 1
-    for (int step = turn; step < min(steps.count, b.schedule.early_steps); step += sharers)
-        prefetch_weights(b, tile, steps.first + step);
+    for (int step = turn; step < steps.count && step * SLICES < b.schedule.early_steps; step += sharers)
+        prefetch_weights(b, tile, steps.first + step * SLICES);
 }
 
 /* Each block brings its share of a small operand into L2, in one run that memory serves far better than it
@@ -107,9 +107,11 @@ INLINE void start_up(const block &b, int warp) {
         warm_operand(b, threadIdx.x % 32);
 }
 
-INLINE void run_producer(const block &b, corner tile) {
-    const step_range steps = steps_of(b);
-    cursor<STAGES> at;
+/* A thread takes some 300 clocks to ask for a step, which is longer than memory takes to bring a sliced one.
+ */
+INLINE void run_producer(const block &b, corner tile, int slice = 0) {
+    const step_range steps = steps_of(b, slice);
+    cursor<STAGES> at = { (u32)slice };
     fetch_weights_early(b, tile, steps);
     wait_for_earlier_writes();
     for (u32 turn = 0; has_turn(b, turn); tile = tile_of(b, ++turn)) {
@@ -119,12 +121,14 @@ INLINE void run_producer(const block &b, corner tile) {
                                       : min(tile.y, b.schedule.tail_line),
                            steps.first);
 #pragma unroll 1
-        for (int step = 0; step < steps.count; step++, at.next(), window.next()) {
+        for (int step = 0; step < steps.count; step++, at.next(SLICES)) {
             if (step == steps.count - 1) /* any sooner, and it would compete for memory */
                 let_next_kernel_start();
             wait(b.shared.drained[at.index], at.parity ^ 1);
-            load_stage(b, tile, steps.first + step, window, b.shared.ring[at.index],
+            load_stage(b, tile, steps.first + step * SLICES, window, b.shared.ring[at.index],
                        (HAS_NIBBLES ? b.shared.landed : b.shared.filled)[at.index]);
+            UNROLLED_FOR (int i = 0; i < SLICES; i++)
+                window.next();
             if (SLOT_LOAD_BYTES > 0 && turn == 0 && step == min(steps.count - 1, STAGES))
                 arrive(b.shared.under_way);
         }
