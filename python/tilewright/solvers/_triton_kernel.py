@@ -26,7 +26,8 @@ def gemm(
     SUM: tl.constexpr = tl.int32 if a_step.dtype.element_ty == tl.int8 else tl.float32
     product0 = tl.zeros((TILE_M, TILE_N), SUM)
     product1 = tl.zeros((TILE_M, TILE_N), SUM)
-    for done in range(0, k, TILE_K):
+    # If the loop might not run, ptxas makes each wgmma wait for the last, which costs a quarter of the speed.
+    for done in range(0, tl.maximum(k, 1), TILE_K):
         is_term = terms < k - done
         in_a, in_b = (rows < m) & is_term[None, :], is_term[:, None] & (columns < n)
         a_tile = tl.load(a_step, in_a, other=0)
