@@ -184,3 +184,14 @@ def test_no_work_crosses_a_collective(one_rank):
         got = compiled(sharded)(x, w, b)
     assert_close(got, (((x @ w + b).relu() @ w) + b).relu(), 2e-3)
     assert [decision.program for decision in found.decisions] == ["x @ w", "x @ w"]
+
+
+@pytest.mark.parametrize("freezing", [False, True])
+def test_joined_features_are_not_copied_again(freezing):
+    def layer(parts, w):
+        return (torch.cat(parts, 1) @ w.T).relu()
+
+    parts, w = [integers(2048, width) for width in [32] * 12 + [13]], integers(512, 400)[:, :397]
+    with torch._inductor.config.patch(freezing=freezing):
+        (decision,) = decisions_for(layer, parts, w)
+    assert decision.solvers == ("cuda.wgmma",)

@@ -16,6 +16,7 @@ from torch.fx import Graph, Node
 
 from .. import _core
 from . import _lowering, _verdict
+from ._alignment import align_concatenation
 from ._batch_norm import Fold, fold_batch_norm, gather_folds
 from ._check import add_twin
 from ._environment import choose_math, describe_environment, wants_invariance
@@ -130,10 +131,11 @@ class _Walk:
         """The largest region that the core runs well, or else the product alone."""
         product = self.admit(node)
         barrier = self.barriers[bisect.bisect(self.barriers, node)]
-        if product.window:
-            if (fold := fold_batch_norm(product, self.frozen, barrier)) and fold.scale not in self.frozen:
-                self.folds.append(fold)
-            product = read_product(node)
+        if not product.window:
+            align_concatenation(product)
+        elif (fold := fold_batch_norm(product, self.frozen, barrier)) and fold.scale not in self.frozen:
+            self.folds.append(fold)
+        product = read_product(node)
         region = find_region(product, self.partners(product), barrier)
         if region.steps:
             with contextlib.suppress(Declined):
