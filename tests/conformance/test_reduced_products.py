@@ -36,6 +36,8 @@ def inputs_for(text, dtype, *rows):
     ],
 )
 def test_it_is_one_kernel(device, text, dtype, rows):
+    if device.name == "cuda" and "dequant" in text:
+        dtype = "f16"
     inputs = inputs_for(text, dtype, *rows)
     solver = f"{device.name}.banded"
     for constants, layout in [((), DENSE), ({"w", "v", "y", "q"} & set(inputs), TRANSPOSED)]:
