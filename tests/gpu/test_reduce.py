@@ -29,6 +29,10 @@ FORMS = {  # a program, its type and shape, and knobs that some candidate must h
     "turned columns": ("softmax(x, 0).T", "f16", (600, 40), "across=1 tiled=1"),
     "a cluster's row": ("h = x + r; softmax(h), amax(h, 1)", "f32", (3, 60004), "cluster=8"),
     "many clusters": ("layer_norm(x, w, b)", "bf16", (70, 33000), "cluster=4"),
+    "skewed rows": ("h = x + r; softmax(h), amax(-abs(h), 1)", "bf16", (11, 1003), "width=8 skewed=1"),
+    "skewed batches": ("layer_norm(x), sum(x, 2)", "f32", (3, 5, 257), "width=4 skewed=1"),
+    "skewed long rows": ("softmax(x)", "f16", (9, 50257), "cluster=7 skewed=1"),
+    "skewed parts": ("sum(x * r, 1)", "f32", (3, 70001), "width=4 skewed=1"),
     "turned batches": ("softmax(x).mT", "f32", (3, 20, 72), "across=0 tiled=1"),
 }
 
@@ -38,6 +42,14 @@ def test_every_candidate(form):
     text, dtype, shape, knobs = FORMS[form]
     names = check(text, norm_inputs(Data(form), dtype, *shape), Cuda())
     assert any(set(knobs.split()) <= set(name.split(":")) for name in names), names
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f16"])
+def test_skewed_rows_leave_their_padding_alone(dtype):
+    padded = Layout(padding=5)
+    inputs = {"x": Data(dtype).integers(dtype, 17, 264, limit=9).laid_out(padded)}
+    names = check("x - amax(x, 1, True)", inputs, Cuda(), out_layout=padded, out_dtype=dtype)
+    assert any("skewed=1" in name for name in names)
 
 
 @pytest.mark.parametrize("dtype", ["i8", "u8", "bool", "f8e4m3", "i32", "i64"])

@@ -14,7 +14,7 @@ CASES = {  # a call, and knobs that its first choice must have
     "many rows": ("'layer_norm(x, w, b)' x=bf16:8192x4096 w=bf16:4096 b=bf16:4096", "width=8 held=4 parts=1"),
     "few rows": ("'rms_norm(x, w, 1e-6)' x=f16:8x4096 w=f16:4096", "width=8 held=2 parts=1"),
     "short rows": ("'softmax(x)' x=f32:262144x128", "across=0 width=4 team=8"),
-    "unaligned long rows": ("'softmax(x)' x=f16:4096x50257", "width=1 parts=1"),
+    "unaligned long rows": ("'softmax(x)' x=f16:4096x50257", "width=8 parts=1 skewed=1"),
     "column sums": ("'sum(x, 0)' x=bf16:16384x4096", "across=1 width=8"),
     "past 2^31": ("'sum(x), amax(x)' x=i8:65536x65536", "across=0 width=8"),
     "images": ("'x - mean(x, (0, 2, 3), True)' x=f64:64x256x28x28", "across=0 width=2"),

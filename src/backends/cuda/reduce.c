@@ -20,7 +20,7 @@ static const char *way_of(const tw_reduce_layout *l, int tensor) {
         return "AS_NUMBER";
     if (!tw_tensor_varies(p, tensor, axis))
         return "UNIFORM";
-    return !is_ragged(l) && tw_has_packets(p, tensor, axis, l->width) ? "PACKED" : "SCATTERED";
+    return l->skewed || (!is_ragged(l) && tw_has_packets(p, tensor, axis, l->width)) ? "PACKED" : "SCATTERED";
 }
 
 static const char *time_of(const tw_reduce_layout *l, const tw_node *node) {
@@ -69,6 +69,8 @@ static void define_indexing(tw_text *source, const tw_reduce_layout *l) {
     tw_define_integer(source, "REDUCED_BATCH_AXES", reduced_batch_axes);
     tw_define_integer(source, "KEPT_BATCH_AXES", p->rank - 2 - reduced_batch_axes);
     tw_define_integer(source, "IS_RAGGED", is_ragged(l));
+    tw_define_integer(source, "IS_SKEWED", l->skewed);
+    tw_define_integer(source, "SKEWED_LIKE", l->skewed ? tw_skew_model(p, l->width) : 0);
 }
 
 static void render(const tw_candidate *candidate, const tw_target *target, tw_text *source) {
@@ -176,7 +178,8 @@ const tw_solver tw_cuda_reduce_solver = {
                     [TW_REDUCE_TILED] = "tiled",
                     [TW_REDUCE_TURNS] = "turns",
                     [TW_REDUCE_AHEAD] = "ahead",
-                    [TW_REDUCE_CLUSTER] = "cluster" },
+                    [TW_REDUCE_CLUSTER] = "cluster",
+                    [TW_REDUCE_SKEWED] = "skewed" },
     .propose = tw_propose_reduce,
     .render = render,
     .compile = tw_cuda_compile,

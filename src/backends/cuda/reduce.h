@@ -12,13 +12,14 @@ enum {
     TW_REDUCE_TILED,
     TW_REDUCE_TURNS,
     TW_REDUCE_AHEAD,
-    TW_REDUCE_CLUSTER
+    TW_REDUCE_CLUSTER,
+    TW_REDUCE_SKEWED
 };
 
 /* A problem's knobs, and what follows from them. */
 typedef struct {
     const tw_problem *problem;
-    int across, width, threads, team, held, parts, tiled, turns, ahead, cluster;
+    int across, width, threads, team, held, parts, tiled, turns, ahead, cluster, skewed;
     int teams, band, span;      /* a block's teams and rows, and the positions in one round */
     int64_t rows, line, length; /* all rows; a line's and a row's positions, padded to whole strips */
     int64_t bands, blocks, rounds, part_rounds;
@@ -47,6 +48,9 @@ bool tw_moves_bulk(const tw_problem *p, const tw_node *node);
 bool tw_stores_elements(const tw_problem *p);
 /* The registers that one position of a held row takes. */
 double tw_registers_per_element(const tw_problem *p);
+
+/* A tensor whose rows start as far past whole strips as those of all others do, or -1 if they differ. */
+int tw_skew_model(const tw_problem *p, int width);
 
 /* Whether the node stores elements whose neighbours in memory cross the strips. */
 bool tw_stores_crosswise(const tw_problem *p, const tw_node *node, bool across);

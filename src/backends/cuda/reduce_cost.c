@@ -6,7 +6,13 @@
 #include "jit/stages.h"
 
 enum { LANES_PER_CORE = 128, SECTOR_BYTES = 32, LINE_BYTES = 128 };
-enum { PER_THREAD = 40, PER_STRIP = 10, PER_TILED_ELEMENT = 4, PER_LEVEL = 3 }; /* instructions */
+enum {
+    PER_THREAD = 40,
+    PER_STRIP = 10,
+    PER_TILED_ELEMENT = 4,
+    PER_SKEWED_ELEMENT = 4,
+    PER_LEVEL = 3
+}; /* instructions */
 enum { PARTS_AT_ONCE = 8 };
 
 #define LOAD_S 0.7e-6  /* from asking for a round's strips to having them */
@@ -67,7 +73,8 @@ static double block_math_seconds(const tw_reduce_layout *l, const tw_target *tar
     const int passes = passes_of(p), strip_rows = l->across ? l->width : 1;
     const double computed =
         l->is_resident ? 1 : (passes + 1) / 2.0; /* each pass goes further than the last */
-    const double per_element = computed * tw_epilogue_cost(p) / 2 + l->tiled * PER_TILED_ELEMENT;
+    const double per_element =
+        computed * tw_epilogue_cost(p) / 2 + l->tiled * PER_TILED_ELEMENT + l->skewed * PER_SKEWED_ELEMENT;
     const double per_strip = passes * PER_STRIP + l->width * per_element;
     const double sharing = tw_stage_count(p) * strip_rows * (PER_THREAD + PER_LEVEL * log2(l->team));
     const double per_thread =

@@ -24,6 +24,29 @@ bool tw_moves_bulk(const tw_problem *p, const tw_node *node) {
     return moves_elements(p, node) && (varies_along_kept(p, node->index) || tw_reduced_rows(p) == 1);
 }
 
+/* Rows that follow each other at a strip or more keep every packet but the last row's inside the tensor. */
+static bool is_skewed_like(const tw_problem *p, const tw_tensor_info *t, const tw_tensor_info *model,
+                           int width) {
+    bool is_like =
+        t->strides[p->rank - 1] == 1 && !t->is_table && t->alignment >= width * tw_type_size(t->type);
+    for (int axis = 0; axis < p->rank - 1; axis++)
+        is_like &= p->extents[axis] == 1 ||
+                   (t->strides[axis] >= width && (t->strides[axis] - model->strides[axis]) % width == 0);
+    return is_like;
+}
+
+int tw_skew_model(const tw_problem *p, int width) {
+    int model = -1;
+    for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++) {
+        if (!moves_elements(p, node))
+            continue;
+        model = model < 0 ? node->index : model;
+        if (!is_skewed_like(p, &p->tensors[node->index], &p->tensors[model], width))
+            return -1;
+    }
+    return model;
+}
+
 bool tw_stores_elements(const tw_problem *p) {
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (node->op == TW_OP_STORE && moves_elements(p, node))
@@ -114,13 +137,14 @@ tw_reduce_layout tw_lay_out_reduction(const tw_problem *p, const int32_t *knobs)
                            .tiled = knobs[TW_REDUCE_TILED],
                            .turns = knobs[TW_REDUCE_TURNS],
                            .ahead = knobs[TW_REDUCE_AHEAD],
-                           .cluster = knobs[TW_REDUCE_CLUSTER] };
+                           .cluster = knobs[TW_REDUCE_CLUSTER],
+                           .skewed = knobs[TW_REDUCE_SKEWED] };
     const int strip_positions = l.across ? 1 : l.width;
     l.teams = l.threads / l.team;
     l.band = l.turns * l.teams * l.width / strip_positions;
     l.span = l.team * l.held * strip_positions;
     l.rows = tw_reduced_rows(p);
-    l.line = tw_round_up(tw_columns(p), strip_positions);
+    l.line = tw_round_up(tw_columns(p) + (l.skewed ? l.width - 1 : 0), strip_positions);
     l.length = tw_reduced_batches(p) * l.line;
     l.bands = tw_ceil_div(l.rows, l.band);
     l.rounds = tw_ceil_div(l.length, l.span);

@@ -9,7 +9,7 @@
 enum { FEWEST_THREADS = 128, MOST_THREADS = 512, WIDEST = 8, MOST_HELD = 16, WARP = 32 };
 enum { HELD_REGISTERS = 32 }; /* and twice as many if a block has the most threads, and so a core to itself */
 enum { STREAMED_BYTES = 64, SECTOR_BYTES = 32, LINE_BYTES = 128, MOST_PARTS = 1024, MOST_CANDIDATES = 12 };
-enum { MOST_CLUSTER = 8 };
+enum { MOST_CLUSTER = 8, SHORTEST_SKEWED = 256 };
 enum { INVARIANT_WIDTH = 4, INVARIANT_HELD = 4, INVARIANT_MOST_HELD = 8, INVARIANT_PART = 1 << 17 };
 
 typedef struct {
@@ -54,22 +54,28 @@ static bool is_better_across(const tw_problem *p) {
     return votes > 0;
 }
 
-/* The widest strips that are whole packets of all the bulk that lies along them. */
-static void choose_width(search *s, bool across) {
+static bool has_packets(const search *s, int tensor, int axis, int width) {
     const tw_problem *p = s->problem;
-    const int axis = tw_strip_axis(p, across);
+    if (s->knobs[TW_REDUCE_SKEWED])
+        return tw_skew_model(p, width) >= 0;
+    return p->extents[axis] % width == 0 && tw_has_packets(p, tensor, axis, width);
+}
+
+/* The widest strips that are packets of all the bulk that lies along them. */
+static int choose_width(search *s) {
+    const tw_problem *p = s->problem;
+    const int axis = tw_strip_axis(p, s->knobs[TW_REDUCE_ACROSS]);
     int width = WIDEST, size = 0;
     for (const tw_node *node = p->nodes; node < p->nodes + p->node_count; node++)
         if (tw_moves_bulk(p, node) && p->tensors[node->index].strides[axis] == 1) {
             size = (int)tw_max(size, tw_type_size(node->type));
-            while (width > 1 && (width * size > 16 || p->extents[axis] % width ||
-                                 !tw_has_packets(p, node->index, axis, width)))
+            while (width > 1 && (width * size > 16 || !has_packets(s, node->index, axis, width)))
                 width /= 2;
         }
-    s->knobs[TW_REDUCE_ACROSS] = across;
     s->knobs[TW_REDUCE_WIDTH] = width = size ? width : 1;
     s->strip_bytes = size ? width * size : 4;
     s->most_held = (int)fmax(1, HELD_REGISTERS / (width * tw_registers_per_element(p)));
+    return width;
 }
 
 static int crosswise_size(const tw_problem *p, bool across) {
@@ -187,16 +193,28 @@ static void consider_streamed(search *s, int64_t teams, int64_t team) {
 
 /* A cluster's barriers cost a sixth of the speed. So it is only for rows that would otherwise be read again,
  * or that leave most cores idle. Narrow strips and tiles gain nothing from it. */
-static void search_along(search *s) {
+static void consider_along(search *s) {
     const tw_problem *p = s->problem;
     const bool may_cluster = s->target->architecture == 90 && tw_stores_elements(p) && !s->crosswise_size &&
                              s->knobs[TW_REDUCE_WIDTH] > 1;
-    bool fits = consider_resident(s, 1, 1);
-    for (int cluster = 2; may_cluster && cluster <= MOST_CLUSTER; cluster *= 2)
+    const bool fits = consider_resident(s, 1, 1);
+    for (int cluster = 2; may_cluster && cluster <= MOST_CLUSTER; cluster++)
         if (!fits || tw_reduced_rows(p) * cluster <= s->target->cores)
-            fits |= consider_resident(s, 1, cluster);
+            consider_resident(s, 1, cluster);
     for (int team = WARP; team <= MOST_THREADS; team *= 4)
         consider_streamed(s, 1, team);
+}
+
+/* Skewing rows that are not aligned may allow wider strips, which repays its masks only for the narrowest. */
+static void search_along(search *s) {
+    const tw_problem *p = s->problem;
+    const int plain_width = s->knobs[TW_REDUCE_WIDTH];
+    consider_along(s);
+    if (s->strip_bytes > 4 || p->reduced_axes != 1U << (p->rank - 1) || tw_columns(p) < SHORTEST_SKEWED)
+        return;
+    s->knobs[TW_REDUCE_SKEWED] = true;
+    if (choose_width(s) > plain_width)
+        consider_along(s);
 }
 
 /* The teams of a block lie side by side, over a sector, a line or four lines. */
@@ -229,9 +247,9 @@ void tw_propose_reduce(const tw_solver *solver, const tw_problem *p, const tw_ta
     const bool across = !p->invariant && is_better_across(p);
     search s = { p,
                  target,
-                 { [TW_REDUCE_TURNS] = 1, [TW_REDUCE_CLUSTER] = 1 },
+                 { [TW_REDUCE_ACROSS] = across, [TW_REDUCE_TURNS] = 1, [TW_REDUCE_CLUSTER] = 1 },
                  .crosswise_size = crosswise_size(p, across) };
-    choose_width(&s, across);
+    choose_width(&s);
     (p->invariant ? search_invariant : across ? search_across : search_along)(&s);
     for (int i = 0; i < s.count; i++)
         tw_offer(offers, &s.best[i]);

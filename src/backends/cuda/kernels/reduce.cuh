@@ -40,10 +40,10 @@ struct work {
 
 INLINE int position_in_round(int strip) { return (strip * TEAM + this_member()) * STRIP_POSITIONS; }
 
-template <int WHEN> INLINE void fetch(const arguments &a, const place &at, inputs &in) {
+template <int WHEN, bool IS_WARY = true> INLINE void fetch(const arguments &a, const place &at, inputs &in) {
 #define LOAD(t, type, way, when) \
     if constexpr (when == WHEN)  \
-        in.tensor##t = load<type, way>(a.tensors.at[t], at);
+        in.tensor##t = load<type, way, IS_WARY>(a.tensors.at[t], at);
 #define LOOK_UP(t, type, way, when, indices, index_type, index_way) \
     if constexpr (when == WHEN)                                     \
         in.tensor##t = look_up<type, way>(a, t, at, load<index_type, index_way>(a.tensors.at[indices], at));
@@ -94,11 +94,16 @@ INLINE void fetch_ahead(const arguments &a, const work &w) {
     }
 }
 
+template <bool IS_WARY> INLINE void fetch_round(const arguments &a, work &w, INDEX start) {
+    UNROLLED_FOR (int strip = 0; strip < HELD; strip++)
+        fetch<PER_ROUND, IS_WARY>(a, place_at(a, w.row(), start + position_in_round(strip)), w.held[strip]);
+}
+
 /* Adds a round's terms to the reductions of this pass, or in the last pass stores its results. */
 template <int PASS> INLINE void run_round(const arguments &a, work &w, INDEX start, reductions &sums) {
+    const bool may_pass_the_end = IS_SKEWED && w.row() + 1 == (INDEX)a.shape.rows;
     if constexpr (PASS == 0 || !IS_RESIDENT)
-        UNROLLED_FOR (int strip = 0; strip < HELD; strip++)
-            fetch<PER_ROUND>(a, place_at(a, w.row(), start + position_in_round(strip)), w.held[strip]);
+        may_pass_the_end ? fetch_round<true>(a, w, start) : fetch_round<false>(a, w, start);
     if constexpr (PASS == 0 && FETCHES_AHEAD)
         fetch_ahead(a, w);
     UNROLLED_FOR (int strip = 0; strip < HELD; strip++) {

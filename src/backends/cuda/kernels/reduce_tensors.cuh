@@ -1,7 +1,8 @@
 /* Where a reduction's threads are, and how they reach memory.
  *
  * The kept axes are flattened into rows, and the reduced ones into positions. A TEAM of threads shares some
- * rows, and each member moves strips of WIDTH elements: along one row or, if ACROSS, over so many rows. */
+ * rows, and each member moves strips of WIDTH elements: along one row or, if ACROSS, over so many rows.
+ * If IS_SKEWED, a row's first strip starts before it, at an address that is aligned in every tensor. */
 #pragma once
 #include "lookup.cuh"
 #include "strided.cuh"
@@ -24,11 +25,13 @@ struct arguments {
     char *workspace;
 };
 
-/* A strip's first element, and how many it has. */
+/* A strip's first element, and a bit for each of its elements that exists. */
 struct place {
     INDEX batches[TW_BATCH_AXES], row, column;
-    int count;
+    u32 present;
 };
+
+constexpr u32 WHOLE = (1 << WIDTH) - 1;
 
 /* Shares `flat` out among the batch axes from FIRST to END. */
 template <int FIRST, int END> INLINE void unflatten(const arguments &a, INDEX flat, place &at) {
@@ -39,6 +42,15 @@ template <int FIRST, int END> INLINE void unflatten(const arguments &a, INDEX fl
     }
 }
 
+/* How many elements a row starts past an aligned address. */
+INLINE int skew_of(const arguments &a, const place &at) {
+    const tw_tensor_argument &tensor = a.tensors.at[SKEWED_LIKE];
+    u32 offset = at.row * (u32)tensor.row_stride;
+    UNROLLED_FOR (int axis = 0; axis < KEPT_BATCH_AXES; axis++)
+        offset += at.batches[axis] * (u32)tensor.batch_strides[axis];
+    return offset % WIDTH;
+}
+
 INLINE place place_at(const arguments &a, INDEX row, INDEX position) {
     const UNSIGNED_INDEX rows = a.extents.rows, line = a.shape.line;
     place at;
@@ -46,8 +58,13 @@ INLINE place place_at(const arguments &a, INDEX row, INDEX position) {
     at.column = REDUCED_BATCH_AXES ? (INDEX)(position % line) : position;
     unflatten<0, REDUCED_BATCH_AXES>(a, position / line, at);
     unflatten<REDUCED_BATCH_AXES, REDUCED_BATCH_AXES + KEPT_BATCH_AXES>(a, row / rows, at);
-    const bool exists = row < (INDEX)a.shape.rows && position < (INDEX)a.shape.length;
-    at.count = !exists ? 0 : IS_RAGGED ? (int)min((INDEX)a.extents.columns - at.column, (INDEX)WIDTH) : WIDTH;
+    at.present = row < (INDEX)a.shape.rows && position < (INDEX)a.shape.length ? WHOLE : 0;
+    if constexpr (IS_SKEWED) {
+        at.column -= skew_of(a, at);
+        at.present &= WHOLE << (int)max(-at.column, (INDEX)0);
+    }
+    if constexpr (IS_RAGGED)
+        at.present &= (1 << (int)max((INDEX)0, min((INDEX)a.extents.columns - at.column, (INDEX)WIDTH))) - 1;
     return at;
 }
 
@@ -59,10 +76,21 @@ INLINE place in_first_row(place at) {
     return at;
 }
 
-INLINE bool has(const place &at, int i) { return at.count > (IS_RAGGED ? i : 0); }
+INLINE bool has(const place &at, int i) { return IS_RAGGED ? at.present >> i & 1 : at.present; }
+INLINE bool is_partial(const place &at) { return at.present && at.present != WHOLE; }
 
 /* One more way: a tensor that has one value for the whole strip. */
 enum { UNIFORM = PACKED + 1 };
+
+/* Whether to make a strip's access number i. Only a scattered one has several. */
+template <int WAY> INLINE bool is_due(const place &at, int i) {
+    return WAY == SCATTERED ? has(at, i) : at.present;
+}
+
+/* The packets at a skewed row's ends are partly another's, so they are stored an element at a time. */
+template <int WAY> INLINE bool is_cut(const place &at) {
+    return IS_SKEWED && WAY == PACKED && is_partial(at);
+}
 
 template <class T, int WAY, bool OVER_ROWS = ACROSS>
 INLINE T *element_at(const tw_tensor_argument &tensor, const place &at, int i = 0) {
@@ -111,15 +139,24 @@ template <class T, int WAY> struct fetched {
     }
 };
 
-/* What does not exist reads as zero. */
-template <class T, int WAY> INLINE fetched<T, WAY> load(const tw_tensor_argument &tensor, const place &at) {
+/* What does not exist reads as zero, except in a cut packet, which only a wary load does not take whole. */
+template <class T, int WAY, bool IS_WARY = true>
+INLINE fetched<T, WAY> load(const tw_tensor_argument &tensor, const place &at) {
     fetched<T, WAY> strip = {};
-    if constexpr (WAY == AS_NUMBER)
+    if constexpr (WAY == AS_NUMBER) {
         strip.stored.at[0] = number_in<T>(tensor);
-    else
-        UNROLLED_FOR (int i = 0; i < (WAY == SCATTERED ? WIDTH : 1); i++)
+    } else if (IS_WARY && is_cut<WAY>(at)) {
+        const T *first = element_at<T, WAY>(tensor, at);
+        packet<T, WIDTH> singly = {};
+        UNROLLED_FOR (int i = 0; i < WIDTH; i++)
             if (has(at, i))
+                singly.at[i] = first[i];
+        memcpy(&strip.stored, &singly, sizeof strip.stored);
+    } else {
+        UNROLLED_FOR (int i = 0; i < (WAY == SCATTERED ? WIDTH : 1); i++)
+            if (is_due<WAY>(at, i))
                 strip.take(element_at<T, WAY>(tensor, at, i), i);
+    }
     return strip;
 }
 
@@ -129,7 +166,7 @@ INLINE fetched<T, WAY> look_up(const arguments &a, int table, const place &at, c
     fetched<T, WAY> strip = {};
     UNROLLED_FOR (int i = 0; i < (WAY == SCATTERED ? WIDTH : 1); i++) {
         const T *element = element_at<T, WAY>(a.tensors.at[table], at, i);
-        if (has(at, i) && find_entry(a.tables.at[table], indices[i], a.fault, element))
+        if (is_due<WAY>(at, i) && find_entry(a.tables.at[table], indices[i], a.fault, element))
             strip.take(element, i);
     }
     return strip;
@@ -151,12 +188,15 @@ template <class T, int COUNT> INLINE auto narrow_strip(const wide<T> (&values)[C
 
 template <class T, int WAY>
 INLINE void store(const tw_tensor_argument &tensor, const place &at, const wide<T> (&values)[WIDTH]) {
-    UNROLLED_FOR (int i = 0; i < (WAY == SCATTERED ? WIDTH : 1); i++) {
-        if (!has(at, i))
-            continue;
-        if constexpr (WAY == PACKED)
-            store_packet(element_at<T, WAY>(tensor, at), narrow_strip<T>(values));
-        else
-            *element_at<T, WAY>(tensor, at, i) = narrow<T>(values[i]);
+    if constexpr (WAY != PACKED) {
+        UNROLLED_FOR (int i = 0; i < (WAY == SCATTERED ? WIDTH : 1); i++)
+            if (is_due<WAY>(at, i))
+                *element_at<T, WAY>(tensor, at, i) = narrow<T>(values[i]);
+    } else if (T *first = element_at<T, WAY>(tensor, at); is_cut<WAY>(at)) {
+        UNROLLED_FOR (int i = 0; i < WIDTH; i++)
+            if (has(at, i))
+                first[i] = narrow<T>(values[i]);
+    } else if (at.present) {
+        store_packet(first, narrow_strip<T>(values));
     }
 }

@@ -30,7 +30,7 @@ template <class T, int RUN, int OFFSET> struct tile {
                 run.at[j] = at(line, along)[j * LINE_LENGTH];
             const place to =
                 place_at(a, first_row + (ACROSS ? along : line), first_position + (ACROSS ? line : along));
-            if (has(to, 0))
+            if (to.present)
                 store_packet(element_at<T, PACKED, !ACROSS>(a.tensors.at[tensor], to), run);
         }
     }

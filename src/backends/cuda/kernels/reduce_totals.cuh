@@ -23,15 +23,26 @@ template <class T, template <class> class Kind> struct totals {
             of.at[row] = Kind<T>::combine(of.at[row], (T)more.at[row]);
     }
 
-    /* It selects, and does not branch, so that later passes can reuse what was computed for the terms. */
-    INLINE void add_strip(const place &at, T (&terms)[WIDTH]) {
-        UNROLLED_FOR (int i = 0; i < WIDTH * IS_RAGGED; i++)
-            terms[i] = has(at, i) ? terms[i] : Kind<T>::start();
+    static INLINE values total_of(const T (&terms)[WIDTH], u32 present) {
+        T tree[WIDTH];
+        values total;
+        UNROLLED_FOR (int i = 0; i < WIDTH; i++)
+            tree[i] = present >> i & 1 ? terms[i] : Kind<T>::start();
         UNROLLED_FOR (int step = STRIP_POSITIONS / 2; step > 0; step /= 2)
             UNROLLED_FOR (int i = 0; i < step; i++)
-                terms[i] = Kind<T>::combine(terms[i], terms[i + step]);
+                tree[i] = Kind<T>::combine(tree[i], tree[i + step]);
         UNROLLED_FOR (int row = 0; row < STRIP_ROWS; row++)
-            of.at[row] = Kind<T>::combine(of.at[row], has(at, 0) ? terms[row] : Kind<T>::start());
+            total.at[row] = tree[row];
+        return total;
+    }
+
+    /* No branch holds the terms' own work, so that later passes can reuse it. */
+    INLINE void add_strip(const place &at, const T (&terms)[WIDTH]) {
+        values strip = total_of(terms, WHOLE);
+        if (IS_RAGGED && is_partial(at))
+            strip = total_of(terms, at.present);
+        UNROLLED_FOR (int row = 0; row < STRIP_ROWS; row++)
+            of.at[row] = Kind<T>::combine(of.at[row], at.present ? strip.at[row] : Kind<T>::start());
     }
 
     template <int MEMBERS> INLINE void share_in_warp() {
