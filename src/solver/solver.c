@@ -9,6 +9,13 @@ double tw_cost_seconds(const tw_cost *cost) {
     return cost->launch_s + fmax(cost->math_s, cost->memory_s) + cost->epilogue_s;
 }
 
+tw_candidate *tw_fastest(tw_candidate *candidates, int count) {
+    tw_candidate *best = candidates;
+    for (tw_candidate *other = best + 1; other < candidates + count; other++)
+        best = tw_cost_seconds(&other->cost) < tw_cost_seconds(&best->cost) ? other : best;
+    return best;
+}
+
 void tw_count_waves(tw_candidate *candidate, int64_t tile_rows, int64_t tile_columns, int cores) {
     const tw_problem *p = candidate->problem;
     const double tiles =

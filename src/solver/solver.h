@@ -11,6 +11,8 @@ static inline bool tw_is_own(const tw_solver *solver) {
 void tw_count_waves(tw_candidate *candidate, int64_t tile_rows, int64_t tile_columns, int cores);
 
 double tw_cost_seconds(const tw_cost *cost);
+/* The first of those with the lowest estimate. There must be one at least. */
+tw_candidate *tw_fastest(tw_candidate *candidates, int count);
 
 /* What one solver says about one problem. Running out of memory is remembered, and fails the call. */
 struct tw_offers {

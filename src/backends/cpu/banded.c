@@ -80,11 +80,7 @@ static const tw_candidate *choose_reduction(const tw_problem *p, int64_t rows, c
     halve(&band, h);
     tw_offers offers = { &tw_cpu_reduce_solver, arena };
     tw_cpu_reduce_solver.propose(offers.solver, &h->reduction, core, &offers);
-    const tw_candidate *best = offers.failed ? NULL : offers.candidates;
-    for (int i = 1; best && i < offers.count; i++)
-        if (tw_cost_seconds(&offers.candidates[i].cost) < tw_cost_seconds(&best->cost))
-            best = &offers.candidates[i];
-    return best;
+    return offers.failed || !offers.count ? NULL : tw_fastest(offers.candidates, offers.count);
 }
 
 /* Running */

@@ -8,29 +8,14 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/stats.h"
-#include "jit/cache.h"
+#include "jit/binaries.h"
 #include "jit/files.h"
 
-typedef struct entry {
-    tw_binary binary;
-    struct entry *next;
-    tw_digest key;
+typedef struct {
+    tw_kept_binary kept;
     struct CUkern_st *kernel;
     uint64_t prepared_devices;
 } entry;
-
-static entry *buckets[256]; /* guarded by TW_LOCK_BINARIES */
-
-static entry **bucket_of(tw_digest key) { return &buckets[key.low % TW_COUNT(buckets)]; }
-
-static const tw_binary *find_in_memory(tw_digest key) {
-    tw_lock(TW_LOCK_BINARIES);
-    const entry *e = *bucket_of(key);
-    while (e && !tw_digest_equal(e->key, key))
-        e = e->next;
-    tw_unlock(TW_LOCK_BINARIES);
-    return e ? &e->binary : NULL;
-}
 
 /* Takes over `compiled`, which is laid out as tw_nvrtc_compile leaves it. */
 static tw_status keep_in_memory(tw_digest key, char *compiled, size_t bytes, const tw_binary **binary) {
@@ -41,21 +26,13 @@ static tw_status keep_in_memory(tw_digest key, char *compiled, size_t bytes, con
     }
     uint64_t cubin_bytes;
     memcpy(&cubin_bytes, compiled + bytes - sizeof cubin_bytes, sizeof cubin_bytes);
-    tw_lock(TW_LOCK_BINARIES);
-    *e = (entry){ { compiled, cubin_bytes, compiled + cubin_bytes }, *bucket_of(key), key };
-    *bucket_of(key) = e;
-    tw_unlock(TW_LOCK_BINARIES);
-    *binary = &e->binary;
+    *e = (entry){ .kept.binary = { compiled, cubin_bytes, compiled + cubin_bytes } };
+    *binary = tw_keep_binary(&e->kept, key);
     return TW_OK;
 }
 
 static tw_status compile_afresh(const tw_solver *solver, const tw_target *target, const char *source,
                                 const char *const *options, void **compiled, size_t *bytes) {
-    if (target->is_strict)
-        return TW_FAIL(TW_FAILED,
-                       "strict mode: this %s kernel for sm_%d is not in the cache. `tilewright cache build` "
-                       "compiles ahead",
-                       solver->name, target->architecture);
     if (solver->compile_s > 0)
         tw_notify("compiling a %s kernel, which takes about %.0f s; it is then cached", solver->name,
                   solver->compile_s);
@@ -93,14 +70,16 @@ tw_status tw_cuda_compile_with(const tw_candidate *candidate, const tw_target *t
     tw_digest_add_integer(&key, tw_fresh_start());
 
     size_t bytes = 0;
-    *binary = find_in_memory(key);
+    *binary = tw_find_binary(key);
     void *compiled = *binary ? NULL : tw_cache_read(key, &bytes);
     if (*binary || compiled) {
         tw_count(TW_CACHE_HITS);
     } else {
+        const tw_cache_label label = label_of(candidate->solver, target, source);
+        if (target->is_strict)
+            return tw_report_miss(candidate->solver, label.architecture);
         TW_TRY(compile_afresh(candidate->solver, target, source, options, &compiled, &bytes));
         tw_count(TW_COMPILES);
-        const tw_cache_label label = label_of(candidate->solver, target, source);
         tw_cache_write(key, &label, compiled, bytes);
     }
     return compiled ? keep_in_memory(key, compiled, bytes, binary) : TW_OK;
@@ -127,7 +106,7 @@ bool tw_lost_pipelining(const tw_binary *binary) {
 static tw_status prepare(entry *e, const char *name, int device_index, unsigned shared_bytes) {
     if (!e->kernel) {
         struct CUlib_st *library;
-        TW_TRY(TW_CUDA_CALL(cuLibraryLoadData, &library, e->binary.image, NULL, NULL, 0, NULL, NULL, 0));
+        TW_TRY(TW_CUDA_CALL(cuLibraryLoadData, &library, e->kept.binary.image, NULL, NULL, 0, NULL, NULL, 0));
         TW_TRY(TW_CUDA_CALL(cuLibraryGetKernel, &e->kernel, library, name));
     }
     int handle;

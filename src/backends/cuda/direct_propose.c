@@ -77,15 +77,11 @@ static tw_direct_config choose_strip(const tw_layer *layer) {
     return config;
 }
 
-static int64_t place_count(tw_unrolled_axis axis, int tile) {
-    return (tile - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
-}
-
 /* The places that some tap reads. */
 static int64_t load_count(const tw_window *window, const tw_direct_config *config, int axis) {
     const tw_unrolled_axis unrolled = tw_unroll_axis(window, config, axis);
     const int tile = axis == TW_X ? config->tile_x : config->tile_y;
-    return tw_min(place_count(unrolled, tile), tile * unrolled.taps);
+    return tw_min(tw_places_read(unrolled, tile), tile * unrolled.taps);
 }
 
 static int64_t unrolled_taps(const tw_window *window, const tw_direct_config *config) {
@@ -108,8 +104,8 @@ static bool can_unroll(const tw_layer *layer, const tw_direct_config *config) {
     const int64_t bytes = pixels_per_step(window, config) * config->groups * config->channels *
                           tw_type_size(layer->input->type);
     return (config->channels == 1 || bytes <= MOST_HELD_BYTES) &&
-           place_count(tw_unroll_axis(window, config, TW_Y), config->tile_y) <= MOST_PLACES &&
-           place_count(tw_unroll_axis(window, config, TW_X), config->tile_x) <= MOST_PLACES &&
+           tw_places_read(tw_unroll_axis(window, config, TW_Y), config->tile_y) <= MOST_PLACES &&
+           tw_places_read(tw_unroll_axis(window, config, TW_X), config->tile_x) <= MOST_PLACES &&
            terms_per_step(window, config) * sum_words(layer) * sum_words(layer) <= MOST_UNROLLED_TERMS;
 }
 

@@ -27,6 +27,11 @@ typedef struct {
     int64_t taps, stride, dilation;
 } tw_unrolled_axis;
 
+/* The input's places from the first that a tile of results reads to the last. */
+static inline int64_t tw_places_read(tw_unrolled_axis axis, int64_t tile) {
+    return (tile - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
+}
+
 /* Defines TILE, TAPS, STRIDE and DILATION, each with the axis's name after it. */
 void tw_render_axis(tw_text *source, char name, int64_t tile, tw_unrolled_axis axis);
 /* Defines the numbers and types of INPUT and FILTER, and what kernels/layer_epilogue.cuh needs for tiles of

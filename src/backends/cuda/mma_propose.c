@@ -143,17 +143,11 @@ static int list_tiles(const tw_candidate *prepared, const tw_mma_workload *work,
     return count;
 }
 
-static tw_candidate *fastest(tw_candidate *listed, int count) {
-    tw_candidate *best = listed;
-    for (int i = 1; i < count; i++)
-        best = tw_cost_seconds(&listed[i].cost) < tw_cost_seconds(&best->cost) ? &listed[i] : best;
-    return best;
-}
-
 /* An older generation is there to be asked for by name, so its best tile is enough. */
 static void offer_older(tw_candidate *best, tw_offers *offers) {
     const double seconds = tw_cost_seconds(&best->cost);
-    const double own = offers->count ? tw_cost_seconds(&fastest(offers->candidates, offers->count)->cost) : 0;
+    const double own =
+        offers->count ? tw_cost_seconds(&tw_fastest(offers->candidates, offers->count)->cost) : 0;
     best->cost.launch_s += OLDER_GENERATION_SLOWDOWN * fmax(seconds, own) - seconds;
     tw_offer(offers, best);
 }
@@ -179,7 +173,7 @@ void tw_mma_propose(const tw_solver *solver, const tw_problem *given, const tw_t
         for (int i = 0; i < count && generation == own; i++)
             tw_offer(offers, &listed[i]);
         if (count > 0 && generation < own)
-            offer_older(fastest(listed, count), offers);
+            offer_older(tw_fastest(listed, count), offers);
     }
     if (offers->count == 0)
         tw_object(offers, "no tile fits in shared memory");

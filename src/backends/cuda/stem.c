@@ -39,8 +39,8 @@ static int64_t steps_of(const tw_problem *p) {
     return tw_ceil_div(p->depth / p->window.channels * pixel_cells(p), STEP_CELLS);
 }
 
-static int64_t patch_length(const tw_window_axis *at, int64_t tile) {
-    return (tile - 1) * at->stride + (at->taps - 1) * at->dilation + 1;
+static tw_unrolled_axis unrolled(const tw_window_axis *at) {
+    return (tw_unrolled_axis){ at->taps, at->stride, at->dilation };
 }
 
 static design spell_out(const tw_layer *layer, const int32_t *knobs, const tw_target *target) {
@@ -53,7 +53,7 @@ static design spell_out(const tw_layer *layer, const int32_t *knobs, const tw_ta
     d.across = tw_ceil_div(x->output, d.block_x);
     d.rectangles = p->extents[TW_IMAGES] * d.down * d.across;
     d.bands = tw_ceil_div(layer->filters, d.filters);
-    d.patch_pixels = patch_length(y, d.block_y) * patch_length(x, d.block_x);
+    d.patch_pixels = tw_places_read(unrolled(y), d.block_y) * tw_places_read(unrolled(x), d.block_x);
     d.shared_bytes =
         tw_round_up(CELL_BYTES * (d.steps * STEP_CELLS * d.filters + d.patch_pixels * pixel_cells(p)), 16);
     d.resident = tw_min(RESIDENT_BLOCKS, (target->l1_bytes + RESERVED_SHARED_BYTES) /
@@ -163,8 +163,8 @@ static void render(const tw_candidate *candidate, const tw_target *target, tw_te
     tw_render_epilogue(source, "tw_stem", p, &roughness, target);
     tw_render_layer(source, &layer, d.filters / QUADS,
                     tw_row_stride(p, p->nodes[p->node_count - 1].index) != 1);
-    tw_render_axis(source, 'Y', d.tile_y, (tw_unrolled_axis){ y->taps, y->stride, y->dilation });
-    tw_render_axis(source, 'X', TILE_X, (tw_unrolled_axis){ x->taps, x->stride, x->dilation });
+    tw_render_axis(source, 'Y', d.tile_y, unrolled(y));
+    tw_render_axis(source, 'X', TILE_X, unrolled(x));
     tw_mma_render_instruction(source, p, tw_mma_generation(target));
     tw_define_integer(source, "CHANNELS", p->window.channels);
     tw_define_integer(source, "BLOCK_Y", d.block_y);

@@ -7,31 +7,16 @@
 #include "base/lock.h"
 #include "base/settings.h"
 #include "base/stats.h"
-#include "jit/cache.h"
+#include "jit/binaries.h"
 #include "jit/files.h"
 
 /* Its image is the driver's to keep. */
-typedef struct entry {
-    tw_binary binary;
-    struct entry *next;
-    tw_digest key;
+typedef struct {
+    tw_kept_binary kept;
     tw_cl_kernel kernel;
     size_t most_items;
     char report[128];
 } entry;
-
-static entry *buckets[256]; /* guarded by TW_LOCK_BINARIES */
-
-static entry **bucket_of(tw_digest key) { return &buckets[key.low % TW_COUNT(buckets)]; }
-
-static const tw_binary *find_in_memory(tw_digest key) {
-    tw_lock(TW_LOCK_BINARIES);
-    const entry *e = *bucket_of(key);
-    while (e && !tw_digest_equal(e->key, key))
-        e = e->next;
-    tw_unlock(TW_LOCK_BINARIES);
-    return e ? &e->binary : NULL;
-}
 
 static tw_status fill_entry(const tw_opencl_device *device, tw_cl_program program, entry *e) {
     uint64_t local_bytes, private_bytes;
@@ -45,7 +30,7 @@ static tw_status fill_entry(const tw_opencl_device *device, tw_cl_program progra
     snprintf(e->report, sizeof e->report,
              "%" PRIu64 " bytes of local memory, %" PRIu64 " of private memory, up to %zu work-items\n",
              local_bytes, private_bytes, e->most_items);
-    e->binary.report = e->report;
+    e->kept.binary.report = e->report;
     return TW_OK;
 }
 
@@ -57,12 +42,7 @@ static tw_status keep_in_memory(const tw_opencl_device *device, tw_cl_program pr
         free(e);
         return status;
     }
-    tw_lock(TW_LOCK_BINARIES);
-    e->key = key;
-    e->next = *bucket_of(key);
-    *bucket_of(key) = e;
-    tw_unlock(TW_LOCK_BINARIES);
-    *binary = &e->binary;
+    *binary = tw_keep_binary(&e->kept, key);
     return TW_OK;
 }
 
@@ -133,10 +113,7 @@ static tw_status find_program(const tw_opencl_device *device, const tw_solver *s
         return TW_OK;
     }
     if (target->is_strict)
-        return TW_FAIL(TW_FAILED,
-                       "strict mode: this %s kernel for %s is not in the cache. `tilewright cache build` "
-                       "compiles ahead",
-                       solver->name, target->name);
+        return tw_report_miss(solver, target->name);
     TW_TRY(build_from_source(device, source, program));
     tw_count(TW_COMPILES);
     write_to_disk(*program, key, solver);
@@ -166,7 +143,7 @@ tw_status tw_opencl_compile(const tw_candidate *candidate, const tw_target *targ
     TW_TRY(tw_open_opencl(traits.index, &opened));
     const tw_opencl_device *device = (const tw_opencl_device *)opened;
     const tw_digest key = key_of(device, source);
-    if ((*binary = find_in_memory(key))) {
+    if ((*binary = tw_find_binary(key))) {
         tw_count(TW_CACHE_HITS);
         return TW_OK;
     }
