@@ -1,6 +1,7 @@
 """Products whose rows are reduced, on a GPU: one kernel beside two, and beside Inductor."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -8,7 +9,7 @@ import torch
 import tilewright as tw
 from timing import Calls, median_us
 
-PEERS = {
+PEERS: dict[str, Callable[..., torch.Tensor]] = {
     "amax(x @ w.T, 1)": lambda x, w: (x @ w.T).amax(1),
     "softmax(x @ w.T)": lambda x, w: (x @ w.T).softmax(1),
     "layer_norm(x @ w.T)": lambda x, w: torch.nn.functional.layer_norm(x @ w.T, w.shape[:1]),

@@ -32,6 +32,7 @@ def offload(monkeypatch):
         monkeypatch.setattr(tw.Program, "_take_target", lambda *_: card)
         with FakeTensorMode(), torch.no_grad():
             graph = make_fx(function, select_decomp_table())(*(fake(*tensor) for tensor in tensors)).graph
+        graph.eliminate_dead_code()
         with report() as found:
             Offload()(graph)
         calls = graph.find_nodes(op="call_function", target=_operator.FUSED)
@@ -132,3 +133,13 @@ def test_each_distinct_kernel_is_compiled_before_the_first_call(offload, monkeyp
         ),
     )
     assert sorted(text for text in texts if "@" in text) == ["relu(x @ w)", "x @ w"]
+
+
+@pytest.mark.parametrize(("has_another_user", "copies"), [(False, 0), (True, 1)])
+def test_joined_features_get_aligned_rows(offload, has_another_user, copies):
+    def joined_layer(a, b, w):
+        joined = torch.cat([a, b], 1)
+        return functional.gelu(joined @ w), joined if has_another_user else None
+
+    (decision,), _ = offload("sm_90", joined_layer, *halves((8192, 832), (8192, 13), (845, 4096)))
+    assert decision.solvers[copies:] == ("cuda.wgmma",)

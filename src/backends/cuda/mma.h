@@ -73,7 +73,7 @@ tw_cost tw_mma_estimate(const tw_mma_workload *work, const tw_mma_method *method
 void tw_mma_propose(const tw_solver *solver, const tw_problem *given, const tw_target *target,
                     tw_offers *offers);
 /* cuda.banded is the same kernel, with the reductions of rows that fit in one tile. */
-void tw_mma_propose_banded(const tw_solver *solver, const tw_problem *given, const tw_target *target,
+void tw_mma_propose_banded(const tw_solver *solver, const tw_problem *p, const tw_target *target,
                            tw_offers *offers);
 
 static inline bool tw_mma_has_nibbles(const tw_problem *p) { return p->products[0].a.decode == TW_UNPACKED; }
