@@ -29,6 +29,8 @@ static int64_t power_of_two_above(int64_t n) {
     return power;
 }
 
+static bool is_power_of_two(int n) { return n == power_of_two_above(n); }
+
 /* 1, 2, 3, 4, 6, 8, 12 and so on, so that lengths share kernels. */
 static int64_t round_held(int64_t strips) {
     const int64_t power = power_of_two_above(strips);
@@ -168,7 +170,8 @@ static bool consider_resident(search *s, int64_t teams, int cluster) {
         const int64_t held = round_held(tw_ceil_div(strips, team));
         const bool is_alone =
             (cluster == 1 && team * teams == MOST_THREADS) || (s->crosswise_size && team >= WARP);
-        if (held <= tw_min(MOST_HELD, (int64_t)s->most_held << is_alone)) {
+        const bool packs_well = team < MOST_THREADS || is_power_of_two(cluster);
+        if (packs_well && held <= tw_min(MOST_HELD, (int64_t)s->most_held << is_alone)) {
             consider_shape(s, teams, team, held, 1);
             fits = true;
         }
@@ -199,7 +202,7 @@ static void consider_along(search *s) {
                              s->knobs[TW_REDUCE_WIDTH] > 1;
     const bool fits = consider_resident(s, 1, 1);
     for (int cluster = 2; may_cluster && cluster <= MOST_CLUSTER; cluster++)
-        if (!fits || tw_reduced_rows(p) * cluster <= s->target->cores)
+        if (!fits || (is_power_of_two(cluster) && tw_reduced_rows(p) * cluster <= s->target->cores))
             consider_resident(s, 1, cluster);
     for (int team = WARP; team <= MOST_THREADS; team *= 4)
         consider_streamed(s, 1, team);

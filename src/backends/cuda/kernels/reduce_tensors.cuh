@@ -65,6 +65,8 @@ INLINE place place_at(const arguments &a, INDEX row, INDEX position) {
     }
     if constexpr (IS_RAGGED)
         at.present &= (1 << (int)max((INDEX)0, min((INDEX)a.extents.columns - at.column, (INDEX)WIDTH))) - 1;
+    if constexpr (IS_SKEWED) /* or its three parts would each keep a register */
+        asm("prmt.b32 %0, %0, 0, 0x4440;" : "+r"(at.present));
     return at;
 }
 
