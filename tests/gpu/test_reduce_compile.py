@@ -54,6 +54,14 @@ def test_few_long_rows_are_shared_among_the_cores(tilewright, call):
     assert knobs_of(first_choice(tilewright, shlex.split(call)))["parts"] >= 32
 
 
+@pytest.mark.parametrize(("depth", "solvers"), [(64, ["cuda.banded"]), (8192, ["cuda.wgmma", "cuda.reduce"])])
+def test_a_shallow_product_joins_its_reductions(tilewright, depth, solvers):
+    call = ["softmax(x @ w.T)", f"x=f16:65536x{depth}", f"w=f16:256x{depth}", "--solver=own"]
+    assert [
+        kernel["solver"] for kernel in tilewright.json("explain", *call, "--target=sm_90")["kernels"]
+    ] == solvers
+
+
 def test_lengths_share_kernels(tilewright):
     shapes = [(rows, columns) for rows in (3000, 77777) for columns in range(3200, 4097, 128)]
     sources = {tilewright("emit", "softmax(x)", f"x=f16:{m}x{n}", "--target=sm_90") for m, n in shapes}
