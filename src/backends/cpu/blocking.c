@@ -22,6 +22,7 @@
 #define PER_DEQUANTISED 1.0
 
 #define IN_PLACE_SLOWDOWN 1.03 /* B's vectors may straddle lines, and its rows share sets of the cache */
+#define CROWDED_SLOWDOWN 1.4   /* they all share one or two, so each strip must fetch them again */
 #define UNHIDDEN_REREADING 0.3 /* of the time that B takes to come from beyond L2 */
 #define LAST_TASK_WAIT 0.3     /* of a task: cores are never quite equally fast */
 #define WIDENING_16_BITS 0.3   /* in multiply-adds, for each vector of B: most of it uses other units */
@@ -32,7 +33,9 @@ enum {
     MOST_ROW_BYTES = 4096,
     MOST_COLUMNS = 512,
     STREAMED_COLUMNS = 2048,
-    STREAMED_DEPTH = 16, /* about as many streams as the hardware prefetches */
+    STREAMED_DEPTH = 16,    /* about as many streams as the hardware prefetches, */
+    FAR_STREAMED_DEPTH = 8, /* and as many as memory serves best */
+    CROWDING_STRIDE = 2048, /* half of a way of L1 */
     FEW_ROWS = 24, /* these take B faster than memory gives it, and do best with little of it in flight */
     SHORTEST_TRANSPOSED = 8,
     DOTS_DEPTH_UNIT = 32 /* whole vectors */
@@ -62,6 +65,10 @@ static bool is_read_by_rows(const tw_problem *p, const tw_target *target, const 
     const double span = (double)p->depth * (double)stride * bytes_per_term(p, b, product);
     return b->b[product] != TW_PREPACKED && tw_abs(tw_column_stride(p, operand->tensor)) < stride &&
            span * p->product_count > (double)target->l2_bytes / 2;
+}
+
+static bool strips_reread_in_place(const tw_problem *p, const tw_blocking *b, int product) {
+    return b->b[product] == TW_IN_PLACE && tw_rows(p) > TW_TILE_ROWS;
 }
 
 /* The estimate */
@@ -105,6 +112,11 @@ typedef struct {
     double packs_a, packs_b; /* the share of tasks that do not find it packed by the task before */
 } task_size;
 
+static bool is_crowded(const tw_problem *p, const tw_operand *b) {
+    const int64_t stride = b->depth_stride * tw_type_size(p->tensors[b->tensor].type);
+    return p->depth >= STREAMED_DEPTH && stride != 0 && stride % CROWDING_STRIDE == 0;
+}
+
 /* For one term of one product, with the fetching of its row of B. */
 static double term_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b, int product,
                           task_size task) {
@@ -119,7 +131,8 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
         (all_bytes > (double)target->l2_bytes ? UNHIDDEN_REREADING * rereading : 0) +
         (is_read_by_rows(p, target, b, product) ? PER_RUN * task.packs_b : 0);
     if (b->b[product] == TW_IN_PLACE)
-        return cycles * IN_PLACE_SLOWDOWN;
+        return cycles * (strips_reread_in_place(p, b, product) && is_crowded(p, operand) ? CROWDED_SLOWDOWN
+                                                                                         : IN_PLACE_SLOWDOWN);
     if (b->b[product] == TW_PREPACKED)
         return cycles + bytes / 4 * PER_PREPACKED;
     const int64_t by_column = tw_column_stride(p, operand->tensor),
@@ -184,8 +197,10 @@ tw_cost tw_estimate_product(const tw_problem *p, const tw_target *target, const 
     const int threads = blocking->threads;
     const double bytes = tw_problem_bytes(p);
     const double math_s = product_cycles(p, target, blocking) / target->clock_hz;
-    /* Nothing is multiplied while B is being packed, so then the two times add. */
-    const double unhidden_s = packs_b(p, blocking) ? math_s : 0;
+    /* Nothing is multiplied while B is being packed, or while the first of several strips waits for it. So
+     * then the two times add. */
+    const bool waits = strips_reread_in_place(p, blocking, 0) && is_read_by_rows(p, target, blocking, 0);
+    const double unhidden_s = waits || packs_b(p, blocking) ? math_s : 0;
     return (tw_cost){
         .launch_s = tw_launch_seconds(threads),
         .math_s = math_s,
@@ -220,7 +235,9 @@ static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, 
     const bool by_rows = is_read_by_rows(p, target, &b, 0) || is_read_by_rows(p, target, &b, last);
     const bool streams =
         by_rows && form_of(&b)->lanes == TW_ACROSS_COLUMNS && (!packs_b(p, &b) || tw_rows(p) <= TW_TILE_ROWS);
-    b.depth = tw_even_part(p->depth, streams ? STREAMED_DEPTH : deepest_block(p, target, &b), depth_unit(&b));
+    const bool is_far = bytes_of_b(p, &b, 0) > (double)target->l3_bytes / 2;
+    const int64_t streamed = is_far && tw_rows(p) <= TW_TILE_ROWS ? FAR_STREAMED_DEPTH : STREAMED_DEPTH;
+    b.depth = tw_even_part(p->depth, streams ? streamed : deepest_block(p, target, &b), depth_unit(&b));
     const bool shares_a = b.a != TW_IN_PLACE || (tw_is_windowed(p) && !packs_b(p, &b));
     const bool is_wide = (by_rows || (shares_a && b.depth < p->depth)) && !tw_packs_whole_depth(p, &b);
     const int64_t widest = streams ? STREAMED_COLUMNS : is_wide ? MOST_COLUMNS : 0;
