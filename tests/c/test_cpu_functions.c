@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "backends/cpu/copy.h"
 #include "backends/cpu/loop.h"
 #include "backends/cpu/target.h"
 #include "check.h"
@@ -184,30 +185,40 @@ static void casts_round_once(void) {
 
 /* Copies */
 
-enum { SIDE = 35, SPACE = 2 * SIDE * SIDE };
+enum { SIDE = 35, SPACE = 2 * SIDE * SIDE * sizeof(double) };
 
-static void check_copy(int64_t rows, int64_t columns, const int64_t to[2], const int64_t from[2]) {
-    int32_t source[SPACE], copy[SPACE] = { 0 }, expected[SPACE] = { 0 };
-    for (int i = 0; i < SPACE; i++)
-        source[i] = i + 1;
+static _Alignas(double) uint8_t source[SPACE];
+
+static void check_copy(tw_type type, int64_t rows, int64_t columns, const int64_t to[2],
+                       const int64_t from[2]) {
+    static _Alignas(double) uint8_t copy[SPACE], expected[SPACE];
+    const int64_t size = tw_type_size(type);
+    memset(copy, 0, sizeof copy);
+    memset(expected, 0, sizeof expected);
     for (int64_t i = 0; i < rows; i++)
         for (int64_t j = 0; j < columns; j++)
-            expected[i * to[0] + j * to[1]] = source[i * from[0] + j * from[1]];
-    isa->loops->copy_32(&(tw_pass){ rows,
-                                    columns,
-                                    { (char *)copy, 4 * to[0], 4 * to[1] },
-                                    { { (char *)source, 4 * from[0], 4 * from[1] } } });
-    CHECK_THAT(memcmp(copy, expected, sizeof copy) == 0, "%s: %d x %d", isa->name, (int)rows, (int)columns);
+            memcpy(expected + (i * to[0] + j * to[1]) * size, source + (i * from[0] + j * from[1]) * size,
+                   (size_t)size);
+    tw_copy_loop(isa->loops, type)(&(tw_pass){ rows,
+                                               columns,
+                                               { (char *)copy, size * to[0], size * to[1] },
+                                               { { (char *)source, size * from[0], size * from[1] } } });
+    CHECK_THAT(memcmp(copy, expected, sizeof copy) == 0, "%s: %s %d x %d", isa->name, tw_type_name(type),
+               (int)rows, (int)columns);
 }
 
 static void copies_write_their_block_alone(void) {
+    static const tw_type types[] = { TW_U8, TW_F16, TW_F32, TW_F64 };
     static const int64_t strides[][2] = {
         { SIDE, 1 }, { 1, SIDE }, { 2 * (int64_t)SIDE, 2 }, { 1, 0 }, { 0, 1 }
     };
-    for (int size = 0; size < SIDE * SIDE; size++)
-        for (int to = 0; to < 3; to++)
-            for (int from = 0; from < TW_COUNT(strides); from++)
-                check_copy(size / SIDE + 1, size % SIDE + 1, strides[to], strides[from]);
+    for (uint32_t i = 0; i < SPACE; i++)
+        source[i] = (uint8_t)(i * 2654435761U >> 24);
+    for (const tw_type *type = types; type < types + TW_COUNT(types); type++)
+        for (int size = 0; size < SIDE * SIDE; size++)
+            for (int to = 0; to < 3; to++)
+                for (int from = 0; from < TW_COUNT(strides); from++)
+                    check_copy(*type, size / SIDE + 1, size % SIDE + 1, strides[to], strides[from]);
 }
 
 int main(int count, char **arguments) {

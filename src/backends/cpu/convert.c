@@ -1,5 +1,6 @@
 #include "backends/cpu/convert.h"
 
+#include "backends/cpu/copy.h"
 #include "backends/cpu/loop.h"
 
 enum { CHUNK_ROWS = 16, CHUNK_COLUMNS = 64, MOST_STAGES = 3 };

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "backends/cpu/copy.h"
 #include "backends/cpu/gather.h"
 #include "backends/cpu/loop.h"
 #include "base/machine.h"

@@ -1,5 +1,6 @@
 #include "backends/cpu/fold.h"
 
+#include "backends/cpu/copy.h"
 #include "backends/cpu/loop.h"
 
 static bool is_same(tw_spot a, tw_spot b) { return a.origin == b.origin && a.offset == b.offset; }

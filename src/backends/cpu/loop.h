@@ -8,6 +8,3 @@ tw_loop *tw_operation_loop(const tw_loops *loops, tw_op op, tw_type wide);
 /* From a wide type to the wide form of `to`; NULL if there is nothing to do. Narrowing the result
  * completes the cast, and never rounds a second time. */
 tw_loop *tw_cast_loop(const tw_loops *loops, tw_type wide, tw_type to);
-
-/* Moves elements of this type between any two layouts. */
-tw_loop *tw_copy_loop(const tw_loops *loops, tw_type type);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "backends/cpu/copy.h"
 #include "backends/cpu/loop.h"
 
 void tw_clear_totals(const tw_totals *t, const tw_loops *loops, char *totals, int64_t count) {
