@@ -7,11 +7,12 @@
 
 /* In cycles. */
 #define PER_TASK 150.0
-#define PER_STRIP 40.0     /* a call of the tile's loop, with its sums loaded and stored */
-#define PER_TOTAL 8.0      /* of an accumulator's lanes */
-#define PER_RUN 60.0       /* the wait at the start of a run of memory that is not in L2 */
-#define PER_LINE_RUN 150.0 /* finding a window's run for a line of pixels, and the two ends of that line */
-#define PER_LISTED 1.5     /* the address of one row's run */
+#define PER_STRIP 40.0      /* a call of the tile's loop, with its sums loaded and stored */
+#define PER_TOTAL 8.0       /* of an accumulator's lanes */
+#define PER_RUN 60.0        /* the wait at the start of a run of memory that is not in L2 */
+#define PER_COLUMN_RUN 20.0 /* of a transposed A, whose ends are partial lines and vectors */
+#define PER_LINE_RUN 150.0  /* finding a window's run for a line of pixels, and the two ends of that line */
+#define PER_LISTED 1.5      /* the address of one row's run */
 /* For each word that is packed, */
 #define PER_PREPACKED 0.06 /* what prefetching does not hide */
 #define PER_COPIED 0.15
@@ -21,11 +22,12 @@
 #define PER_CONVERTED 0.2
 #define PER_DEQUANTISED 1.0
 
-#define IN_PLACE_SLOWDOWN 1.03 /* B's vectors may straddle lines, and its rows share sets of the cache */
-#define CROWDED_SLOWDOWN 1.4   /* they all share one or two, so each strip must fetch them again */
-#define UNHIDDEN_REREADING 0.3 /* of the time that B takes to come from beyond L2 */
-#define LAST_TASK_WAIT 0.3     /* of a task: cores are never quite equally fast */
-#define WIDENING_16_BITS 0.3   /* in multiply-adds, for each vector of B: most of it uses other units */
+#define IN_PLACE_SLOWDOWN 1.03  /* B's vectors may straddle lines, and its rows share sets of the cache */
+#define CROWDED_SLOWDOWN 1.4    /* they all share one or two, so each strip must fetch them again */
+#define STRADDLING_SLOWDOWN 1.2 /* of dots, where the vectors of A may straddle lines too */
+#define UNHIDDEN_REREADING 0.3  /* of the time that B takes to come from beyond L2 */
+#define LAST_TASK_WAIT 0.3      /* of a task: cores are never quite equally fast */
+#define WIDENING_16_BITS 0.3    /* in multiply-adds, for each vector of B: most of it uses other units */
 #define WIDENING_INTEGERS 1.3
 
 enum {
@@ -37,6 +39,7 @@ enum {
     FAR_STREAMED_DEPTH = 8, /* and as many as memory serves best */
     CROWDING_STRIDE = 2048, /* half of a way of L1 */
     FEW_ROWS = 24, /* these take B faster than memory gives it, and do best with little of it in flight */
+    SHALLOW_DEPTH = 64, /* so few terms leave the stores little time to hide in */
     SHORTEST_TRANSPOSED = 8,
     DOTS_DEPTH_UNIT = 32 /* whole vectors */
 };
@@ -112,9 +115,15 @@ typedef struct {
     double packs_a, packs_b; /* the share of tasks that do not find it packed by the task before */
 } task_size;
 
-static bool is_crowded(const tw_problem *p, const tw_operand *b) {
-    const int64_t stride = b->depth_stride * tw_type_size(p->tensors[b->tensor].type);
-    return p->depth >= STREAMED_DEPTH && stride != 0 && stride % CROWDING_STRIDE == 0;
+static double in_place_slowdown(const tw_problem *p, const tw_blocking *b, int product) {
+    const tw_operand *operand = &p->products[product].b;
+    const int64_t stride = operand->depth_stride * tw_type_size(p->tensors[operand->tensor].type);
+    if (!strips_reread_in_place(p, b, product))
+        return IN_PLACE_SLOWDOWN;
+    if (form_of(b)->lanes == TW_DOTS && b->a == TW_IN_PLACE)
+        return STRADDLING_SLOWDOWN;
+    const bool is_crowded = p->depth >= STREAMED_DEPTH && stride != 0 && stride % CROWDING_STRIDE == 0;
+    return is_crowded ? CROWDED_SLOWDOWN : IN_PLACE_SLOWDOWN;
 }
 
 /* For one term of one product, with the fetching of its row of B. */
@@ -131,8 +140,7 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
         (all_bytes > (double)target->l2_bytes ? UNHIDDEN_REREADING * rereading : 0) +
         (is_read_by_rows(p, target, b, product) ? PER_RUN * task.packs_b : 0);
     if (b->b[product] == TW_IN_PLACE)
-        return cycles * (strips_reread_in_place(p, b, product) && is_crowded(p, operand) ? CROWDED_SLOWDOWN
-                                                                                         : IN_PLACE_SLOWDOWN);
+        return cycles * in_place_slowdown(p, b, product);
     if (b->b[product] == TW_PREPACKED)
         return cycles + bytes / 4 * PER_PREPACKED;
     const int64_t by_column = tw_column_stride(p, operand->tensor),
@@ -143,14 +151,15 @@ static double term_cycles(const tw_problem *p, const tw_target *target, const tw
     return cycles + task.packs_b * task.columns * packing;
 }
 
-/* For one element. */
-static double cycles_to_find_a(const tw_problem *p, const tw_blocking *b) {
+/* For one element, in a task of so many rows. */
+static double cycles_to_find_a(const tw_problem *p, const tw_blocking *b, double rows) {
     const tw_operand *a = &p->products[0].a;
     const tw_form_info *form = form_of(b);
+    if (!tw_is_windowed(p) && b->a == TW_IN_PLACE)
+        return 0;
     if (!tw_is_windowed(p))
-        return b->a == TW_IN_PLACE
-                   ? 0
-                   : packing_cycles(p, a, form, form->a, a->depth_stride, tw_row_stride(p, a->tensor));
+        return packing_cycles(p, a, form, form->a, a->depth_stride, tw_row_stride(p, a->tensor)) +
+               (a->depth_stride > 1 && tw_row_stride(p, a->tensor) == 1 ? PER_COLUMN_RUN / rows : 0);
     const tw_window_axis *along = &p->window.axes[TW_WINDOW_AXES - 1];
     const tw_run_shape run = tw_input_run(p);
     const double per_run = PER_LISTED + PER_LINE_RUN / (double)tw_min(along->output, b->rows);
@@ -162,7 +171,7 @@ static double cycles_to_find_a(const tw_problem *p, const tw_blocking *b) {
 static double task_cycles(const tw_problem *p, const tw_target *target, const tw_blocking *b,
                           task_size task) {
     const tw_form_info *form = form_of(b);
-    double per_term = task.packs_a * task.rows * cycles_to_find_a(p, b);
+    double per_term = task.packs_a * task.rows * cycles_to_find_a(p, b, task.rows);
     for (int i = 0; i < p->product_count; i++)
         per_term += term_cycles(p, target, b, i, task);
     const double strips =
@@ -228,8 +237,15 @@ static int64_t deepest_block(const tw_problem *p, const tw_target *target, const
            (is_read_once ? for_a : tw_min(tw_min(for_a, for_b), MOST_ROW_BYTES / form->a_bytes));
 }
 
-/* More than one group of columns pays only if they share a packed A, or make B's runs longer. A window's list
- * of rows is cheaper to make again than a wide B is to pack. */
+/* Narrow tasks that run down would pass over the whole output once for each group of columns. */
+static bool is_bound_by_stores(const tw_problem *p, const tw_target *target, const tw_blocking *b) {
+    const double sums = (double)tw_rows(p) * (double)tw_columns(p);
+    return p->depth <= SHALLOW_DEPTH && tw_columns(p) > TW_GROUP_COLUMNS && !tw_is_windowed(p) &&
+           sums * (double)tw_sum_size(b->panels.form) > (double)target->l2_bytes && tw_tasks_run_down(p, b);
+}
+
+/* More than one group of columns pays only if they share a packed A, or make B's or the output's runs longer.
+ * A window's list of rows is cheaper to make again than a wide B is to pack. */
 static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, tw_blocking b) {
     const int last = p->product_count - 1;
     const bool by_rows = is_read_by_rows(p, target, &b, 0) || is_read_by_rows(p, target, &b, last);
@@ -239,9 +255,11 @@ static tw_blocking largest_blocks(const tw_problem *p, const tw_target *target, 
     const int64_t streamed = is_far && tw_rows(p) <= TW_TILE_ROWS ? FAR_STREAMED_DEPTH : STREAMED_DEPTH;
     b.depth = tw_even_part(p->depth, streams ? streamed : deepest_block(p, target, &b), depth_unit(&b));
     const bool shares_a = b.a != TW_IN_PLACE || (tw_is_windowed(p) && !packs_b(p, &b));
-    const bool is_wide = (by_rows || (shares_a && b.depth < p->depth)) && !tw_packs_whole_depth(p, &b);
+    const bool is_flat = is_bound_by_stores(p, target, &b);
+    const bool is_wide =
+        is_flat || ((by_rows || (shares_a && b.depth < p->depth)) && !tw_packs_whole_depth(p, &b));
     const int64_t widest = streams ? STREAMED_COLUMNS : is_wide ? MOST_COLUMNS : 0;
-    const int64_t tallest = packs_b(p, &b) && !streams ? MOST_ROWS : MOST_ROWS / 4;
+    const int64_t tallest = is_flat ? TW_BAND_ROWS : packs_b(p, &b) && !streams ? MOST_ROWS : MOST_ROWS / 4;
     b.rows = tw_even_part(tw_rows(p), tallest, tw_tile_rows(b.panels.form));
     b.columns = tw_even_part(tw_columns(p), widest / p->product_count / (tw_sum_size(b.panels.form) / 4),
                              TW_GROUP_COLUMNS);
