@@ -6,6 +6,7 @@
 
 #include "backends/cpu/blocking.h"
 #include "backends/cpu/cblas.h"
+#include "backends/cpu/estimate.h"
 #include "backends/cpu/share.h"
 #include "backends/cpu/target.h"
 #include "backends/reference/reference.h"

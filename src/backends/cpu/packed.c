@@ -5,6 +5,7 @@
 
 #include "backends/cpu/blocking.h"
 #include "backends/cpu/channels_last.h"
+#include "backends/cpu/estimate.h"
 #include "backends/cpu/prepack.h"
 #include "backends/cpu/target.h"
 #include "backends/cpu/window.h"

@@ -14,6 +14,7 @@
 #define CALL_SECONDS 1e-8
 #define CYCLES_PER_TILE 25.0
 #define CYCLES_PER_TRANSPOSED 0.5
+#define CYCLES_PER_FAR_LINE 8.0 /* of a transposed A beyond L2, which has a new one for each term */
 
 enum { THREADS };
 enum { TASKS_PER_THREAD = 8 };
@@ -138,12 +139,14 @@ static bool applies(const tw_problem *p, tw_offers *offers) {
     return true;
 }
 
-static double cycles_per_batch(const tw_small *s, const tw_isa *isa) {
+static double cycles_per_batch(const tw_small *s, const tw_isa *isa, bool is_far) {
     const double vectors = (double)tw_ceil_div(s->row_bytes, isa->lanes * (int64_t)4), rows = (double)s->rows;
     const double tiles =
         ceil(vectors / isa->panel_vectors) * ceil(rows / (vectors > 1 ? TW_TILE_ROWS : TW_SMALL_ROWS));
     const bool transposes = s->b_column_stride != (s->is_f64 ? 8 : 4);
+    const bool waits_for_a = is_far && s->a_depth_stride >= TW_CACHE_LINE;
     const double per_term = fmax(rows * vectors * isa->cycles_per_pair / 2, 4 * tiles) +
+                            (waits_for_a ? CYCLES_PER_FAR_LINE * ceil(rows / TW_SMALL_ROWS) : 0) +
                             (transposes ? CYCLES_PER_TRANSPOSED * (double)s->row_bytes / 4 : 0);
     return (double)s->depth * per_term + tiles * CYCLES_PER_TILE;
 }
@@ -153,12 +156,13 @@ static tw_candidate candidate_for(const tw_problem *p, const tw_target *target, 
     const tw_small shape = shape_of(p, &form);
     const tw_team team = team_for(p, threads);
     const double bytes = tw_problem_bytes(p), batches = (double)tw_ceil_div(tw_batches(p), threads);
+    const bool is_far = bytes > (double)(threads * target->l2_bytes);
     return (tw_candidate){
         p,
         { [THREADS] = threads },
         .workspace_bytes = threads > 1 ? tw_team_workspace_bytes(&team) : 0,
         .cost = { .launch_s = threads > 1 ? tw_launch_seconds(threads) : CALL_SECONDS,
-                  .math_s = batches * cycles_per_batch(&shape, tw_isa_of(target)) / target->clock_hz,
+                  .math_s = batches * cycles_per_batch(&shape, tw_isa_of(target), is_far) / target->clock_hz,
                   .memory_s = bytes / tw_bytes_per_second(target, threads, bytes) },
     };
 }
