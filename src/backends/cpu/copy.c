@@ -25,7 +25,7 @@ static void copy_rows(const tw_pass *p, size_t bytes) {
             memmove(tw_element(p->out, row, 0), tw_element(p->in[0], row, 0), bytes);
 }
 
-/* Transposes */
+/* Vectors */
 
 enum { VECTOR_BYTES = 16 }; /* which every CPU has */
 enum { BAND_COLUMNS = 8 };  /* are read together, so that a line of the widest elements is filled at once */
@@ -39,6 +39,20 @@ typedef uint64_t longs __attribute__((vector_size(VECTOR_BYTES)));
 #else
 #define SHUFFLE(type, a, b, ...) (bytes) __builtin_shuffle((type)(a), (type)(b), (type){ __VA_ARGS__ })
 #endif
+
+/* Each row repeats one element, and is at least a vector long. */
+INLINE void fill_rows(tw_pass p, int64_t size) {
+    const int64_t last = p.columns * size - VECTOR_BYTES;
+    for (int64_t row = 0; row < p.rows; row++) {
+        char repeated[VECTOR_BYTES], *to = tw_element(p.out, row, 0);
+        UNROLL
+        for (int64_t i = 0; i < VECTOR_BYTES; i += size)
+            memcpy(repeated + i, tw_element(p.in[0], row, 0), (size_t)size);
+        for (int64_t at = 0; at < last; at += VECTOR_BYTES)
+            memcpy(to + at, repeated, VECTOR_BYTES);
+        memcpy(to + last, repeated, VECTOR_BYTES);
+    }
+}
 
 /* Takes elements from each in turn. */
 INLINE void interleave(bytes a, bytes b, int64_t size, bytes both[2]) {
@@ -93,6 +107,8 @@ INLINE void copy(tw_pass p, int64_t size) {
     const bool has_squares = tw_min(p.rows, p.columns) * size >= VECTOR_BYTES;
     if (p.out.column_stride == size && p.in[0].column_stride == size)
         copy_rows(&p, (size_t)(p.columns * size));
+    else if (p.out.column_stride == size && p.in[0].column_stride == 0 && p.columns * size >= VECTOR_BYTES)
+        fill_rows(p, size);
     else if (p.out.column_stride == size && p.in[0].row_stride == size && has_squares)
         transpose(p.out, p.in[0], p.rows, p.columns, size);
     else
