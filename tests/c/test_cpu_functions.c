@@ -120,10 +120,30 @@ static void check_operation(tw_op op, tw_type wide, tw_loop *loop) {
     }
 }
 
+/* An odd number of them leaves part of a vector, which must stay as it was. */
+static void check_operation_on_f64(tw_op op) {
+    enum { COUNT = NOTABLE_COUNT - 1 };
+    for (int round = 0; round < NOTABLE_COUNT; round++) {
+        double x[COUNT], y[COUNT], results[COUNT + 1] = { [COUNT] = 7 };
+        for (int i = 0; i < COUNT; i++)
+            x[i] = pattern(i).real / 3.0, y[i] = pattern(round).real / 3.0;
+        run_loop(isa->loops->on_f64[op], COUNT, results, x, y, NULL);
+        CHECK(results[COUNT] == 7);
+        for (int i = 0; i < COUNT; i++) {
+            const tw_value exact =
+                tw_evaluate(op, TW_F64, TW_F64, (tw_value[TW_MAX_ARITY]){ { x[i] }, { y[i] } });
+            CHECK_THAT(is_same((tw_value){ results[i] }, exact, TW_F64), "%s: f64 %s of %a and %a is %a",
+                       isa->name, tw_ops[op].name, x[i], y[i], results[i]);
+        }
+    }
+}
+
 static void other_operations_are_exact(void) {
     for (tw_op op = 0; op < TW_OP_CAST; op++) {
         if (isa->loops->on_f32[op] && !is_approximate(op))
             check_operation(op, TW_F32, isa->loops->on_f32[op]);
+        if (isa->loops->on_f64[op])
+            check_operation_on_f64(op);
         if (isa->loops->on_i32[op])
             check_operation(op, TW_I32, isa->loops->on_i32[op]);
     }

@@ -40,6 +40,12 @@ static inline __m512 simulated_widen_f16(__m256i x) {
     return _mm512_loadu_ps(halves);
 }
 
+static inline __m256i simulated_narrow_f16(__m512 x) {
+    const float *all = (const float *)&x;
+    return _mm256_set_m128i(_mm256_cvtps_ph(_mm256_loadu_ps(all + 8), 0),
+                            _mm256_cvtps_ph(_mm256_loadu_ps(all), 0));
+}
+
 static inline __m512 simulated_scale(__m512 x, __m512 powers) {
     for (int i = 0; i < 16; i++)
         x[i] = isnan(powers[i]) ? powers[i] : ldexpf(x[i], (int)powers[i]);
@@ -65,6 +71,8 @@ static inline void simulated_stream(void *to, __m512 x) {
 #define _mm512_scalef_ps simulated_scale
 #undef _mm512_cvtph_ps
 #define _mm512_cvtph_ps simulated_widen_f16
+#undef _mm512_cvtps_ph
+#define _mm512_cvtps_ph(x, rounding) simulated_narrow_f16(x)
 #undef _mm512_cvtepu8_epi16
 #define _mm512_cvtepu8_epi16(x) ((__m512i)SIMULATED_CAST(x, uint8_t, uint16_t, 32))
 #undef _mm512_cvtepu8_epi32

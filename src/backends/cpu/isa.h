@@ -141,7 +141,7 @@ typedef struct {
     tw_small_strip *small[2][TW_SMALL_ROWS + 1]; /* by is_f64, and the number of rows */
     tw_loop *copy_32;                            /* elements of 32 bits, with any strides */
     void (*spread[4 + 1])(const tw_spreading *); /* by the elements in a word: 1, 2 or 4 */
-    tw_loop *on_f32[TW_ELEMENTWISE_COUNT], *on_i32[TW_ELEMENTWISE_COUNT];
+    tw_loop *on_f32[TW_ELEMENTWISE_COUNT], *on_f64[TW_ELEMENTWISE_COUNT], *on_i32[TW_ELEMENTWISE_COUNT];
     tw_loop *f32_to_i32, *f32_to_bool, *i32_to_f32, *i8_to_i16, *u8_to_i16, *i8_to_f32, *u8_to_f32;
     tw_loop *split_nibbles[2]; /* each byte into two, by whether they are signed */
     /* Between a narrow type in memory and its wide form. Narrowing rounds and saturates as tw_cast does. */

@@ -74,6 +74,8 @@ tw_loop *tw_operation_loop(const tw_loops *loops, tw_op op, tw_type wide) {
     static tw_loop *const scalar_loops[] = { TW_ELEMENTWISE_OPS(LIST_LOOP) };
     if (wide == TW_F32 && loops->on_f32[op])
         return loops->on_f32[op];
+    if (wide == TW_F64 && loops->on_f64[op])
+        return loops->on_f64[op];
     if (wide == TW_I32 && loops->on_i32[op])
         return loops->on_i32[op];
     return op == TW_OP_WHERE ? select_64 : scalar_loops[op];

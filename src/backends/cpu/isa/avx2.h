@@ -56,3 +56,6 @@ INLINE words load_as_i16(const void *from, bool are_signed) {
 
 #define HAS_F16
 INLINE floats load_f16(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
+INLINE void store_f16(void *to, floats x) {
+    _mm_storeu_si128(to, _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}

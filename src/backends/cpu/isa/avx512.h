@@ -39,3 +39,6 @@ INLINE words load_as_i16(const void *from, bool are_signed) {
 
 #define HAS_F16
 INLINE floats load_f16(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
+INLINE void store_f16(void *to, floats x) {
+    _mm256_storeu_si256(to, _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
+}

@@ -34,6 +34,7 @@ INLINE words load_as_i16(const void *from, bool are_signed) {
 
 #define HAS_F16
 INLINE floats load_f16(const void *from) { return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(from))); }
+INLINE void store_f16(void *to, floats x) { vst1_u8(to, vreinterpret_u8_f16(vcvt_f16_f32(x))); }
 
 INLINE void transpose_square(char *to, int64_t to_stride, const char *from, int64_t from_stride) {
     const float32x4x2_t even = vzipq_f32(load(from), load(from + 2 * from_stride));

@@ -62,6 +62,16 @@ INLINE ints encode(floats x, small_float format) {
     return choose_int(is_nan(x), splat_int((1 << format.sign_bit) - 1), sign | bits);
 }
 
+INLINE ints encode_f16(floats x) {
+#ifdef HAS_F16
+    uint16_t halves[LANES];
+    store_f16(halves, choose(is_nan(x), (floats)splat_int(INT32_MAX), x)); /* the one NaN that we store */
+    return (ints)load_narrow(halves, sizeof *halves);
+#else
+    return encode(x, AS_F16);
+#endif
+}
+
 INLINE ints encode_bf16(floats x) {
     return choose_int(is_nan(x), splat_int(0x7FFF), drop_bits((words)x, 16));
 }

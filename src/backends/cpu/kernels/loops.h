@@ -7,7 +7,8 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/kernels/small.h"
 
-/* The arguments are x, y and z as floats, i and j as signed integers, and u and v as unsigned ones. */
+/* The arguments are x, y and z as floats, a and b as doubles, i and j as signed integers, and u and v as
+ * unsigned ones. */
 // clang-format off
 /* tag, arity, meaning */
 #define ON_F32(X)                                          \
@@ -35,6 +36,14 @@
     X(GELU,      1, gelu(x))                               \
     X(GELU_TANH, 1, gelu_tanh(x))
 
+#define ON_F64(X)                                          \
+    X(ADD,       2, a + b)                                 \
+    X(SUB,       2, a - b)                                 \
+    X(MUL,       2, a * b)                                 \
+    X(DIV,       2, a / b)                                 \
+    X(MINIMUM,   2, first_if_or_nan((ints)(a < b), a, b))  \
+    X(MAXIMUM,   2, first_if_or_nan((ints)(a > b), a, b))
+
 #define ON_I32(X)                                          \
     X(ADD,       2, u + v)                                 \
     X(SUB,       2, u - v)                                 \
@@ -53,14 +62,18 @@
 
 /* type, bytes, widening, narrowing */
 #define NARROW_TYPES(X)                                                    \
-    X(TW_F16,    2, widen_f16(u),         encode(x, AS_F16))                  \
+    X(TW_F16,    2, widen_f16(u),         encode_f16(x))                   \
     X(TW_BF16,   2, u << 16,              encode_bf16(x))                  \
-    X(TW_F8E4M3, 1, decode(u, AS_F8E4M3),    encode(x, AS_F8E4M3))               \
-    X(TW_F8E5M2, 1, decode(u, AS_F8E5M2),    encode(x, AS_F8E5M2))               \
+    X(TW_F8E4M3, 1, decode(u, AS_F8E4M3), encode(x, AS_F8E4M3))            \
+    X(TW_F8E5M2, 1, decode(u, AS_F8E5M2), encode(x, AS_F8E5M2))            \
     X(TW_I8,     1, (i ^ 0x80) - 0x80,    clamp_int(i, -128, 127) & 0xFF)  \
     X(TW_U8,     1, u,                    clamp_int(i, 0, 255))            \
     X(TW_BOOL,   1, (i != 0) & 1,         (i != 0) & 1)
 // clang-format on
+
+INLINE floats first_if_or_nan(ints wins, doubles a, doubles b) {
+    return choose(wins | (ints)(a != a), (floats)a, (floats)b); // NOLINT(misc-redundant-expression)
+}
 
 INLINE void store_lanes(char *to, floats x, int size, int count) {
     if (size == sizeof(float) && count == LANES) {
@@ -97,7 +110,8 @@ INLINE pass_row row_of(const tw_pass *pass, int arity, int64_t row) {
         const floats z = (arity) > 2 ? load_lanes(at.in[2] + column * (in_size), in_size, count) : x; \
         const ints i = (ints)x, j = (ints)y;                                                          \
         const words u = (words)x, v = (words)y;                                                       \
-        (void)z, (void)i, (void)j, (void)u, (void)v;                                                  \
+        const doubles a = (doubles)x, b = (doubles)y;                                                 \
+        (void)z, (void)a, (void)b, (void)i, (void)j, (void)u, (void)v;                                \
         store_lanes(at.out + column * (out_size), (floats)(meaning), out_size, count);                \
     }                                                                                                 \
     static void name(const tw_pass *pass) {                                                           \
@@ -112,11 +126,17 @@ INLINE pass_row row_of(const tw_pass *pass, int arity, int64_t row) {
     }
 
 #define DEFINE_ON_F32(tag, arity, meaning) DEFINE_LOOP(f32_##tag, arity, 4, 4, meaning)
+#define DEFINE_ON_F64(tag, arity, meaning)                                                                  \
+    DEFINE_LOOP(paired_##tag, arity, 4, 4, meaning)                                                         \
+    static void f64_##tag(const tw_pass *pass) {                                                            \
+        paired_##tag(&(tw_pass){ pass->rows, 2 * pass->columns, pass->out, { pass->in[0], pass->in[1] } }); \
+    }
 #define DEFINE_ON_I32(tag, arity, meaning) DEFINE_LOOP(i32_##tag, arity, 4, 4, meaning)
 #define DEFINE_CONVERSIONS(type, size, widening, narrowing) \
     DEFINE_LOOP(widen_##type, 1, size, 4, widening) DEFINE_LOOP(narrow_##type, 1, 4, size, narrowing)
 
 ON_F32(DEFINE_ON_F32)
+ON_F64(DEFINE_ON_F64)
 ON_I32(DEFINE_ON_I32)
 NARROW_TYPES(DEFINE_CONVERSIONS)
 DEFINE_LOOP(f32_to_i32, 1, 4, 4, truncate_to_i32(x))
@@ -130,6 +150,7 @@ DEFINE_LOOP(split_u4, 1, 1, 2, nibbles_as_bytes(u))
 DEFINE_LOOP(split_i4, 1, 1, 2, (nibbles_as_bytes(u ^ 0x88) + 0x7878) ^ 0x8080)
 
 #define LIST_ON_F32(tag, ...) [TW_OP_##tag] = f32_##tag,
+#define LIST_ON_F64(tag, ...) [TW_OP_##tag] = f64_##tag,
 #define LIST_ON_I32(tag, ...) [TW_OP_##tag] = i32_##tag,
 #define LIST_WIDENING(type, ...) [type] = widen_##type,
 #define LIST_NARROWING(type, ...) [type] = narrow_##type,
@@ -139,6 +160,7 @@ const tw_loops LOOPS = {
     .copy_32 = copy_32,
     .spread = { [1] = spread_words, [2] = spread_pairs, [4] = spread_quads },
     .on_f32 = { ON_F32(LIST_ON_F32) },
+    .on_f64 = { ON_F64(LIST_ON_F64) },
     .on_i32 = { ON_I32(LIST_ON_I32) },
     .f32_to_i32 = f32_to_i32,
     .f32_to_bool = f32_to_bool,

@@ -17,27 +17,29 @@ void tw_clear_totals(const tw_totals *t, const tw_loops *loops, char *totals, in
     tw_copy_loop(loops, type)(&(tw_pass){ 1, count, { totals, 0, tw_type_size(type) }, { { totals } } });
 }
 
-/* For the types that have no vector form. */
-#define DEFINE_FOLD(name, type, combined)                                        \
-    static void name(const tw_pass *pass) {                                      \
-        typedef type element;                                                    \
-        for (int64_t row = 0; row < pass->rows; row++) {                         \
-            const element *x = (const element *)tw_element(pass->in[0], row, 0); \
-            element a = x[0], b;                                                 \
-            for (int64_t column = 1; column < pass->columns; column++) {         \
-                b = x[column];                                                   \
-                a = (combined);                                                  \
-            }                                                                    \
-            b = ((element *)pass->out.data)[row];                                \
-            ((element *)pass->out.data)[row] = (combined);                       \
-        }                                                                        \
+/* For the types that have no vector form. Four totals run side by side, so that none waits for another. */
+#define DEFINE_FOLD(name, type, start, combined)                                                           \
+    static inline type name##_of(type a, type b) { return (combined); }                                    \
+    static void name(const tw_pass *pass) {                                                                \
+        typedef type element;                                                                              \
+        for (int64_t row = 0; row < pass->rows; row++) {                                                   \
+            const element *x = (const element *)tw_element(pass->in[0], row, 0), *end = x + pass->columns; \
+            element *total = (element *)pass->out.data + row, t[] = { start, start, start, start };        \
+            for (; end - x >= 4; x += 4) {                                                                 \
+                t[0] = name##_of(t[0], x[0]), t[1] = name##_of(t[1], x[1]);                                \
+                t[2] = name##_of(t[2], x[2]), t[3] = name##_of(t[3], x[3]);                                \
+            }                                                                                              \
+            for (; x < end; x++)                                                                           \
+                t[0] = name##_of(t[0], *x);                                                                \
+            *total = name##_of(name##_of(name##_of(t[0], t[1]), name##_of(t[2], t[3])), *total);           \
+        }                                                                                                  \
     }
 
-DEFINE_FOLD(sum_f64, double, a + b)
-DEFINE_FOLD(sum_i64, uint64_t, a + b)
-DEFINE_FOLD(amax_f64, double, a > b || isnan(a) ? a : b)
-DEFINE_FOLD(amax_i64, int64_t, a > b ? a : b)
-DEFINE_FOLD(amax_i32, int32_t, a > b ? a : b)
+DEFINE_FOLD(sum_f64, double, 0, a + b)
+DEFINE_FOLD(sum_i64, uint64_t, 0, a + b)
+DEFINE_FOLD(amax_f64, double, -INFINITY, isnan(a) ? a : a > b ? a : b)
+DEFINE_FOLD(amax_i64, int64_t, INT64_MIN, a > b ? a : b)
+DEFINE_FOLD(amax_i32, int32_t, INT32_MIN, a > b ? a : b)
 
 static tw_loop *fold_of_rows(const tw_totals *t) {
     const bool sums = t->op != TW_OP_AMAX;
