@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 16")
+#include "backends/cpu/inline.h"
 
 /* Dense rows */
 

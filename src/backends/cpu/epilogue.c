@@ -241,8 +241,10 @@ static bool is_scalar_work(const tw_problem *p, const tw_node *node) {
                tw_column_stride(p, p->tensors[node->index].table.indices);
     if (node->op == TW_OP_LOAD || node->op == TW_OP_STORE)
         return tw_abs(tw_column_stride(p, node->index)) > 1;
+    if (node->op < TW_OP_CAST && node->type == TW_F64)
+        return !tw_isas[0].loops->on_f64[node->op];
     if (tw_type_size(node->type) == WIDEST_ELEMENT)
-        return node->type != TW_F64 || node->op >= TW_OP_CAST || !tw_isas[0].loops->on_f64[node->op];
+        return true;
     return node->op < TW_OP_CAST && tw_is_float(node->type) && !tw_isas[0].loops->on_f32[node->op];
 }
 

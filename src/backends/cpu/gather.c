@@ -5,7 +5,7 @@
 #include "base/machine.h"
 #include "solver/indices.h"
 
-#define INLINE static inline __attribute__((always_inline))
+#include "backends/cpu/inline.h"
 
 enum { PREFETCHED_BYTES = 256 }; /* of an entry: after these, the hardware follows by itself */
 

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
+#include "backends/cpu/inline.h"
 
 #define FOR_EACH_ELEMENT(pass)                      \
     for (int64_t row = 0; row < (pass).rows; row++) \

@@ -6,16 +6,8 @@
 #pragma once
 #include <string.h>
 
+#include "backends/cpu/inline.h"
 #include "backends/cpu/isa.h"
-
-#define INLINE static inline __attribute__((always_inline))
-#if defined(__SANITIZE_ADDRESS__) /* unrolling every check compiles several times as slowly */
-#define UNROLL
-#elif defined(__clang__)
-#define UNROLL _Pragma("clang loop unroll(full)")
-#else
-#define UNROLL _Pragma("GCC unroll 16")
-#endif
 
 typedef float floats __attribute__((vector_size(4 * LANES)));
 typedef int32_t ints __attribute__((vector_size(4 * LANES)));
