@@ -27,6 +27,23 @@ def test_many_waves_repeated_never_race(torch, integers, pingpong, cluster, dept
         assert wrong == 0, candidate["name"]
 
 
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize("cluster", [1, 2])
+def test_a_last_tile_of_any_width_loads_all_its_lines(torch, integers, turned, cluster):
+    """Both sides end in a short tile, and each block of a pair loads half of B's."""
+
+    def operands(size):
+        a, b = integers(size, 328), integers(328, size)
+        return (a.T.contiguous().T, b.T.contiguous().T) if turned else (a, b)
+
+    listed = tw.compile("a @ b", solver=f"wgmma:split=0:cluster={cluster}").explain_json(*operands(264))
+    for candidate in listed["kernels"][0]["candidates"]:
+        program = tw.compile("a @ b", solver=candidate["name"])
+        for size in range(264, 520, 8):
+            a, b = operands(size)
+            assert torch.equal(program(a, b), (a.float() @ b.float()).half()), (candidate["name"], size)
+
+
 @pytest.mark.parametrize("size", [64, 1024])
 def test_each_kernel_waits_for_the_one_before(torch, integers, size):
     """Kernels start early, and here each reads, as operand, bias and residual, what the last one wrote."""

@@ -3,7 +3,7 @@
 #include "backends/cuda/arguments.h"
 #include "solver/solver.h"
 
-enum { TW_TMA_LINE_BYTES = 128, TW_MAX_MAPS = 8 }; /* of an operand, in one swizzled row of a box */
+enum { TW_TMA_LINE_BYTES = 128, TW_MAX_MAPS = 9 }; /* of an operand, in one swizzled row of a box */
 
 typedef enum { TW_K_ADJACENT, TW_LINES_ADJACENT, TW_OUT_OF_REACH } tw_operand_order;
 

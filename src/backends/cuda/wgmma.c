@@ -7,7 +7,7 @@
 #include "backends/cuda/solvers.h"
 
 enum { FUSED_SPILL_LIMIT = 128 };
-_Static_assert(2 + TW_MAX_PRODUCTS + TW_WGMMA_MAX_STAGED <= TW_MAX_MAPS, "a map for each");
+_Static_assert(3 + TW_MAX_PRODUCTS + TW_WGMMA_MAX_STAGED <= TW_MAX_MAPS, "a map for each");
 
 typedef struct {
     tw_kernel kernel;
@@ -38,7 +38,7 @@ static tw_status add_operand_map(tw_map_list *maps, int map, const tw_problem *p
 }
 
 /* Packed weights keep their places in the list, but need no maps. */
-static tw_status add_maps(tw_map_list *maps, const tw_wgmma_design *d) {
+static tw_status add_maps(tw_map_list *maps, const tw_wgmma_design *d, const tw_tail_argument tails[2]) {
     const tw_problem *p = d->problem;
     const tw_wgmma_side a = tw_wgmma_side_of(d, TW_SIDE_A), b = tw_wgmma_side_of(d, TW_SIDE_B);
     *maps = (tw_map_list){ p->rank > 2, d->form.feed == TW_FED_PACKED ? a.count : 0, d->layout.map_count };
@@ -53,8 +53,9 @@ static tw_status add_maps(tw_map_list *maps, const tw_wgmma_design *d) {
         if (d->layout.accesses[t].way == TW_STAGED)
             TW_TRY(tw_encode_map(maps, d->layout.accesses[t].map, p, chunk));
     }
-    const tw_wgmma_tail tail = tw_wgmma_tail_of(d);
-    return add_operand_map(maps, maps->count - 1, p, tail.side, 0, tail.lines, 1);
+    if (d->form.feed != TW_FED_PACKED)
+        TW_TRY(add_operand_map(maps, maps->count - 2, p, a, 0, tails[TW_SIDE_A].lines, 1));
+    return add_operand_map(maps, maps->count - 1, p, b, 0, tails[TW_SIDE_B].lines, d->config.cluster);
 }
 
 static tw_status run(const tw_kernel *kernel, const tw_value *buffers, const tw_context *context) {
@@ -90,7 +91,7 @@ static tw_status set_up(wgmma_kernel *self, const tw_wgmma_design *d, const tw_b
                                     .shared_bytes = (unsigned)d->layout.shared_bytes,
                                     .cluster = (unsigned)tw_max(c->split, c->cluster) };
     TW_TRY(tw_cuda_load(binary, tw_wgmma_name_of(d).text, device, &self->launcher));
-    return add_maps(&self->maps, d);
+    return add_maps(&self->maps, d, self->schedule.tails);
 }
 
 tw_status tw_wgmma_bind(const tw_candidate *candidate, const tw_target *target, const tw_binary *binary,

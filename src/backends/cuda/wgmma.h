@@ -50,7 +50,7 @@ typedef struct {
 } tw_wgmma_access;
 
 typedef struct {
-    int consumers, threads, layers, stage_bytes, shared_bytes, map_count;
+    int producers, consumers, threads, layers, stage_bytes, shared_bytes, map_count;
     int chunk_n, slots, slot_bytes, slot_load_bytes, vector_bytes, relay_bytes, relayed_count;
     tw_wgmma_access accesses[TW_WGMMA_MAX_TENSORS];
 } tw_wgmma_layout;
@@ -100,14 +100,6 @@ bool tw_wgmma_lay_out(tw_wgmma_design *design, const tw_target *target);
 /* Whether an epilogue of `cost` instructions is written out for each of a thread's elements. */
 bool tw_wgmma_is_unrolled(const tw_wgmma_design *design, int cost);
 
-/* The last tile of the side that is likelier to be short. */
-typedef struct {
-    tw_wgmma_side side;
-    int first_line, lines,
-        missing; /* `first_line` is past every tile, if that side cannot have a short one */
-} tw_wgmma_tail;
-
-tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *design);
 /* A unit is the tiles of one cluster. Of a grouped product, this is how many to expect. */
 int64_t tw_wgmma_units(const tw_wgmma_design *design);
 tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *design, const tw_target *target);

@@ -2,8 +2,8 @@
 #include "backends/cuda/wgmma.h"
 
 enum { BARRIER_BYTES = 768, RESERVED_BYTES = 1024, SWIZZLE_BYTES = 1024, MAX_UNROLLED_INSTRUCTIONS = 2600 };
-enum { MIN_STAGES = 3, MAX_STAGES = 8, STORE_SLOTS = 3, MAX_SLOTS = 8, MAX_NARROW_STAGES = 24, NARROW = 64 };
-enum { RELAY_ELEMENTS = 16 * 40 };
+enum { MIN_STAGES = 3, MAX_STAGES = 12, STORE_SLOTS = 3, MAX_SLOTS = 8, MAX_NARROW_STAGES = 24, NARROW = 64 };
+enum { RELAY_ELEMENTS = 16 * 40, SMALL_TILE = 64 * 64 };
 
 /* The barriers, and any table of groups. */
 static int bookkeeping_bytes(const tw_problem *p) { return BARRIER_BYTES + 8 * tw_wgmma_group_slots(p); }
@@ -128,10 +128,18 @@ static bool lay_out_split(tw_wgmma_design *d, const tw_target *target) {
     layout->chunk_n = config->tile_n;
     layout->shared_bytes = config->stages * layout->stage_bytes + bookkeeping_bytes(d->problem);
     layout->threads = 128 * layout->consumers +
-                      (layout->consumers == 2 && config->residents == 1 ? 128 : 32 * config->slices);
+                      (layout->consumers == 2 && config->residents == 1 ? 128 : 32 * layout->producers);
     return config->stages >= tw_max(MIN_STAGES, 2LL * config->slices) && tw_wgmma_width(d) <= 256 &&
            4 * config->slices * d->problem->product_count * padded_sums <=
                config->stages * layout->stage_bytes;
+}
+
+/* A thread takes longer to ask for a step than a small tile takes to multiply it. The short ring of a block
+ * that shares its core also gains by being refilled sooner. */
+static int count_producers(const tw_wgmma_design *d) {
+    const tw_wgmma_config *config = &d->config;
+    const bool is_hurried = config->tile_m * tw_wgmma_width(d) <= SMALL_TILE || config->residents > 1;
+    return d->form.feed == TW_FED_AS_STORED && !d->form.promotes && is_hurried ? 2 : config->slices;
 }
 
 /* A narrow tile's steps are two layers deep, so that memory is read in longer runs. */
@@ -140,12 +148,13 @@ bool tw_wgmma_lay_out(tw_wgmma_design *d, const tw_target *target) {
     const bool is_deep = d->form.feed == TW_FED_PACKED || (config->split && config->tile_n < NARROW &&
                                                            !d->form.promotes && !tw_is_windowed(d->problem));
     d->layout =
-        (tw_wgmma_layout){ .consumers = config->slices * (config->pingpong || config->tile_m > 64 ? 2 : 1),
+        (tw_wgmma_layout){ .producers = count_producers(d),
+                           .consumers = config->slices * (config->pingpong || config->tile_m > 64 ? 2 : 1),
                            .layers = is_deep ? 2 : 1,
                            .map_count = 1 + d->problem->product_count };
     d->layout.stage_bytes = stage_bytes(d);
     const bool fits = config->split ? lay_out_split(d, target) : lay_out_persistent(d, target);
-    d->layout.map_count++; /* the short last tile's */
+    d->layout.map_count += d->form.feed == TW_FED_PACKED ? 1 : 2; /* for the last tiles */
     d->layout.shared_bytes = (int)tw_round_up(d->layout.shared_bytes, SWIZZLE_BYTES);
     return fits;
 }

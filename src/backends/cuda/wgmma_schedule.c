@@ -22,14 +22,16 @@ int64_t tw_wgmma_units(const tw_wgmma_design *d) {
     return tw_row_tiles(d->problem, unit_size(d, false)) * units_across(d);
 }
 
-tw_wgmma_tail tw_wgmma_tail_of(const tw_wgmma_design *d) {
-    const tw_wgmma_side side = tw_wgmma_side_of(d, d->config.split ? TW_SIDE_B : TW_SIDE_A);
-    const int tile = d->config.split ? d->config.tile_n : d->config.tile_m;
-    if (side.is_transposed || side.count > 1 ||
+/* A transposed side is loaded in boxes of 64 lines, and a pair's halves start at whole swizzles of 8. */
+static tw_tail_argument tail_of(const tw_wgmma_design *d, int which) {
+    const tw_wgmma_side side = tw_wgmma_side_of(d, which);
+    const int tile = which == TW_SIDE_A ? d->config.tile_m : d->config.tile_n;
+    if (side.count > 1 || (which == TW_SIDE_A && d->form.feed == TW_FED_PACKED) ||
         (tw_is_grouped(d->problem) && side.axis == d->problem->rank - 2))
-        return (tw_wgmma_tail){ side, INT32_MAX, tile };
-    const int lines = (int)tw_max(1, side.lines % tile); /* a pair's second tile may have none */
-    return (tw_wgmma_tail){ side, (int)(side.lines - side.lines % tile), lines, tile - lines };
+        return (tw_tail_argument){ INT32_MAX, tile };
+    const int granule = side.is_transposed ? 64 : which == TW_SIDE_B && d->config.cluster > 1 ? 16 : 1;
+    const int64_t lines = tw_max(1, side.lines % tile); /* a pair's second tile may have none */
+    return (tw_tail_argument){ (int)(side.lines - side.lines % tile), (int)tw_round_up(lines, granule) };
 }
 
 /* From the first byte to the last; 0 if there are many gaps between them, or it has a layout of its own. */
@@ -112,8 +114,7 @@ tw_schedule_argument tw_wgmma_schedule(const tw_wgmma_design *d, const tw_target
         .unit_columns = (unsigned)(d->config.swap ? units_down(d) : units_across(d)),
         .units = (unsigned)(tw_most_row_tiles(p, unit_size(d, false)) * units_across(d)),
         .inner_batches = p->rank > 2 ? (unsigned)p->extents[p->rank - 3] : 1,
-        .tail_line = tw_wgmma_tail_of(d).first_line,
-        .tail_missing = tw_wgmma_tail_of(d).missing,
+        .tails = { tail_of(d, TW_SIDE_A), tail_of(d, TW_SIDE_B) },
         .band = tw_is_grouped(p) ? BAND : (unsigned)tw_min(BAND, unit_rows),
     };
     if (tw_is_windowed(p))

@@ -80,6 +80,7 @@ static void render_block(tw_text *source, const tw_wgmma_design *d) {
         { "RESIDENTS", config->residents },
         { "STAGES", config->stages },
         { "LAYERS", layout->layers },
+        { "PRODUCERS", layout->producers },
         { "CONSUMERS", layout->consumers },
         { "THREADS", layout->threads },
         { "CHUNK_N", layout->chunk_n },

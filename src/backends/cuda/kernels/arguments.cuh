@@ -113,6 +113,11 @@ typedef struct {
     tw_gather_argument window;
 } tw_mma_argument;
 
+/* The last tile of A or of B, and how many of its lines are loaded. */
+typedef struct {
+    int first_line, lines;
+} tw_tail_argument;
+
 /* A unit is the tiles of one cluster: neighbours in a column of tiles, which share their B. */
 typedef struct {
     int rows, columns, steps;
@@ -121,7 +126,7 @@ typedef struct {
     unsigned operands[3], warm_bytes[3]; /* the As, then the Bs, and how much to bring into L2 at the start */
     int early_steps;                     /* of larger weights, likewise */
     int streams_weights, streams_activations; /* they are large, and this wave is their only use */
-    int tail_line, tail_missing; /* where the short last tile starts, and by how many lines it is short */
+    tw_tail_argument tails[2];
     tw_scale_argument scales[2];
     tw_window_argument window;
 } tw_schedule_argument;

@@ -60,7 +60,7 @@ INLINE void wait(barrier &b, u32 parity) {
 template <u32 SIZE> struct cursor {
     u32 index = 0, parity = 0;
 
-    /* The stride divides SIZE. */
+    /* The stride is at most SIZE. */
     __device__ void next(u32 stride = 1) {
         if ((index += stride) >= SIZE) {
             index -= SIZE;

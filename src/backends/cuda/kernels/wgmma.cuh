@@ -1,6 +1,6 @@
-/* A persistent GEMM for Hopper. In each block, one producer thread keeps a ring of stages filled by TMA,
- * and one or two consumer warpgroups multiply from it on the tensor cores. Two consumers share each tile, or
- * take tiles in turn (PINGPONG) so that one's epilogue hides behind the other's sums. */
+/* A persistent GEMM for Hopper. In each block, one or two producer threads keep a ring of stages filled by
+ * TMA, and one or two consumer warpgroups multiply from it on the tensor cores. Two consumers share each
+ * tile, or take tiles in turn (PINGPONG) so that one's epilogue hides behind the other's sums. */
 #include "wgmma_epilogue.cuh"
 #include "wgmma_load.cuh"
 #include "wgmma_multiply.cuh"
@@ -43,12 +43,12 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS) void KERNEL(
     if (warp < FIRST_CONSUMER_WARP) {
         if constexpr (CONSUMERS == 2)
             give_up_registers<40>();
-        if (warp == 0) {
+        if (warp < PRODUCERS) {
             if (is_elected())
-                run_producer(b, first_tile);
-        } else if (warp <= PORTERS) {
+                run_producer(b, first_tile, PRODUCERS > 1 ? warp : 0);
+        } else if (warp < PRODUCERS + PORTERS) {
             if (SLOTS > 0 && is_elected())
-                run_porter(b, warp - 1);
+                run_porter(b, warp - PRODUCERS);
 #if HAS_NIBBLES
         } else if (warp >= 4) {
             run_widener(b);

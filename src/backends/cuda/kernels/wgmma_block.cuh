@@ -96,7 +96,7 @@ INLINE void initialise_barriers(shared_memory &shared, int lane) {
         initialise(shared.under_way, 1);
 }
 
-/* Each A, each B, the staged tensors, and the short last tile. */
+/* Each A, each B, the staged tensors, and the last tiles of A and of B. */
 struct map_list {
     tw_tensor_map at[MAPS];
 };

@@ -6,7 +6,7 @@
 /* EACH_LOAD and EACH_STORE give a tensor's number, type, way, offset in a slot or among the vectors, and map.
  */
 
-constexpr int PORTERS = 2;
+constexpr int PORTERS = 3 - PRODUCERS; /* they share a warpgroup with the steward */
 constexpr bool PREFETCHES = SLOT_LOAD_BYTES > 0 && SLOTS < CHUNKS_PER_TILE;
 constexpr bool HAS_STEWARD = VECTOR_BYTES > 0 || PREFETCHES;
 

@@ -129,8 +129,8 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENTS) void KERNEL(
     if (warp >= 4 * CONSUMERS) {
         if constexpr (LENDS_REGISTERS)
             give_up_registers<40>();
-        if (warp < 4 * CONSUMERS + SLICES && is_elected())
-            run_producer(b, place.tile, SLICES > 1 ? warp - 4 * CONSUMERS : 0);
+        if (warp < 4 * CONSUMERS + PRODUCERS && is_elected())
+            run_producer(b, place.tile, PRODUCERS > 1 ? warp - 4 * CONSUMERS : 0);
     } else {
         if constexpr (LENDS_REGISTERS)
             take_registers<232>();
