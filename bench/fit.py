@@ -21,7 +21,7 @@ HEADER = ROOT / "src" / "backends" / "cuda" / "hopper_constants.h"
 COMMAND = os.environ.get("TILEWRIGHT_COMMAND", ROOT / "build" / "tilewright")
 CONSTANT = re.compile(r"(?<=X\()(\w+), ([\d.e+-]+)(?=\))")
 
-RANKING = 0.6  # the share of a workload's common error that is forgiven, since it changes no choice
+RANKING = 0.8  # the share of a workload's common error that is forgiven, since it changes no choice
 OUTLIER = 0.05  # larger errors count by their size, and not its square
 Vector = NDArray[np.float64]
 

@@ -95,27 +95,37 @@ def test_those_cases_cover_every_value_of_each_parameter(tilewright):
     switches += " IS_SCALED B_SCALE_VARIES HAS_NIBBLES MULTIPLIES_INTEGERS PACKED_IN_HALVES PACKED_HAS_ZEROS"
     for switch in switches.split():
         assert seen[switch] == {"0", "1"}, switch
-    for count in ["CONSUMERS", "RESIDENTS", "SLICES", "LAYERS"]:
+    for count in ["PRODUCERS", "CONSUMERS", "RESIDENTS", "SLICES", "LAYERS"]:
         assert seen[count] == {"1", "2"}, count
     assert seen["PRODUCTS"] >= {"1", "2"}
     assert seen["ELEMENT_BYTES"] == {"1", "2", "4"}
     assert seen["WINDOW_AXES"] == {"0", "2", "3"}
     assert seen["PACKED_BITS"] == {"4", "8"}
-    assert seen["MMA_N"] == {"16", "32", "64", "128", "192", "256"}
+    assert seen["MMA_N"] == {"16", "32", "64", "128", "160", "192", "256"}
     assert seen["STAGES"] >= {str(stages) for stages in range(3, 9)}
     assert seen["ways"] == {"AS_NUMBER", "BY_COLUMN", "BY_ROW", "STAGED", "RELAYED"}
 
 
-def test_a_layer_needs_few_kernels_and_more_rows_never_look_faster(tilewright):
+@pytest.mark.parametrize(("columns", "depth"), [(4096, 4096), (768, 3072)])
+def test_a_layer_needs_few_kernels_and_more_rows_never_look_faster(tilewright, columns, depth):
     kernels, seconds = set(), []
     for rows in [*range(1, 257, 16), *range(257, 8193, 128)]:
-        layer = ["x @ w.T", f"x=bf16:{rows}x4096", "w=bf16:4096x4096:const", "--target=sm_90", "--solver=own"]
-        plan = tilewright.json("explain", *layer)
+        layer = ["x @ w.T", f"x=bf16:{rows}x{depth}", f"w=bf16:{columns}x{depth}:const"]
+        plan = tilewright.json("explain", *layer, "--target=sm_90", "--solver=own")
         kernels |= {kernel_of(one["candidates"][0]) for one in plan["kernels"]}
         seconds.append(plan["seconds"])
         assert plan["temporary_bytes"] < 64 << 20
     assert len(kernels) <= 12
     assert all(max(seconds[: i + 1]) <= 1.15 * later for i, later in enumerate(seconds))
+
+
+@pytest.mark.parametrize("target", ["sm_90", "h200"])
+@pytest.mark.parametrize(("columns", "depth"), [(512, 2048), (2048, 2048), (2048, 8192)])
+def test_a_narrow_layer_with_few_rows_splits_its_depth(tilewright, target, columns, depth):
+    """One core cannot take its steps fast enough to use more than a small share of the bandwidth."""
+    layer = ["x @ w.T", f"x=bf16:8x{depth}", f"w=bf16:{columns}x{depth}:const"]
+    [kernel] = tilewright.json("explain", *layer, f"--target={target}", "--solver=own")["kernels"]
+    assert re.search("split=[2-8]", kernel["candidates"][0]["name"])
 
 
 @pytest.mark.parametrize("dtype", ["f16", "f64", "i8"])

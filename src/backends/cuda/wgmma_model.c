@@ -49,8 +49,7 @@ static traffic traffic_of(const tw_wgmma_design *d, int which) {
         return (traffic){ (double)tile * side.count / TW_PACKED_LINES * d->form.packing.block_bytes /
                           TW_TMA_LINE_BYTES };
     double lines = tile * side.count * d->layout.layers * (d->form.feed == TW_FED_NIBBLES ? 0.5 : 1);
-    if (which == (d->config.split ? TW_SIDE_B : TW_SIDE_A)) /* its last tile is short */
-        lines *= (double)side.lines / (double)tw_round_up(side.lines, tile);
+    lines *= (double)side.lines / (double)tw_round_up(side.lines, tile); /* its last tile is short */
     const int64_t stride =
         side.is_transposed ? operand->depth_stride : d->problem->tensors[operand->tensor].strides[side.axis];
     return (traffic){ lines, stride * d->form.element_bytes % TW_TMA_LINE_BYTES ? lines : 0 };
@@ -81,15 +80,17 @@ static double step_clocks(const tw_wgmma_design *d, const tw_target *target, occ
     return overlapped(overlapped(overlapped(multiply, read), decode_clocks(d)), overlapped(straddle, load));
 }
 
-/* How long a step takes however idle the core is: by the ring's length, or by one consumer's chain of waits.
- */
+/* How long a step takes however idle the core is: by the ring's length, by the pace at which a consumer
+ * starts products, or by its chain of waits. */
 static double step_latency(const tw_wgmma_design *d) {
     const tw_hopper_constants *c = tw_hopper();
     const double cold_share = fmax(0, 1 - TW_WGMMA_WARM_BYTES / d->bytes);
     const double ring =
         (c->l2_latency_clocks + cold_share * c->cold_latency_clocks) / (d->config.stages - d->config.slices);
     const double promote = tensor_clocks(d) + bands_of(d) * (c->promote_clocks + tw_wgmma_width(d) / 2.0);
-    return fmax(ring, (2 * decode_clocks(d) + (d->form.promotes ? promote : 0)) / d->layout.consumers);
+    const double pace = c->layer_clocks * d->layout.layers / d->config.slices;
+    return fmax(fmax(ring, pace),
+                (2 * decode_clocks(d) + (d->form.promotes ? promote : 0)) / d->layout.consumers);
 }
 
 static double epilogue_clocks(const tw_wgmma_design *d, int instructions) {
@@ -107,29 +108,47 @@ static double epilogue_clocks(const tw_wgmma_design *d, int instructions) {
             RELAY_CLOCKS * d->layout.relayed_count);
 }
 
-tw_cost tw_wgmma_estimate(const tw_wgmma_design *d, const tw_target *target, int instructions) {
+/* Of the problem's bytes, about how many are read by several clusters. In a single wave a pair waits for
+ * memory together, which pays only where that leaves B no other reader. */
+static double shared_bytes(const tw_wgmma_design *d, occupancy on) {
+    const int64_t lines[] = { tw_rows_of_batch(d->problem), tw_columns(d->problem) };
+    const int64_t a = lines[d->config.swap], b = lines[!d->config.swap];
+    const int64_t across = tw_ceil_div(b, d->config.tile_n), down = tw_ceil_div(a, d->config.tile_m);
+    const int64_t b_readers = on.rounds > 1 || down == 2 ? tw_ceil_div(down, d->config.cluster) : down;
+    return d->bytes * (1 - ((double)a / (double)across + (double)b / (double)b_readers) / (double)(a + b));
+}
+
+static double memory_seconds(const tw_wgmma_design *d, const tw_target *target, occupancy on) {
+    const tw_hopper_constants *c = tw_hopper();
+    return d->bytes / (STREAMING_EFFICIENCY * target->memory_bytes_per_s) +
+           shared_bytes(d, on) / (c->crossing_bytes_per_clock * target->clock_hz) +
+           (on.starts_early ? 0 : 1e-6 * c->late_us);
+}
+
+static double math_seconds(const tw_wgmma_design *d, const tw_target *target, occupancy on, double finish) {
     const tw_hopper_constants *c = tw_hopper();
     const tw_wgmma_config *config = &d->config;
-    const occupancy on = occupancy_of(d, target);
     const double steps = (double)tw_ceil_div(tw_wgmma_steps(d), tw_max(1, config->split));
-    const double step = step_clocks(d, target, on), finish = epilogue_clocks(d, instructions);
+    const double step = step_clocks(d, target, on);
     const double exposed = config->pingpong || config->residents > 1
                                ? fmax(c->epilogue_exposure * finish, finish - steps * step)
                                : finish;
     const double clocks =
         steps * overlapped(on.per_core * step, on.rounds * step_latency(d)) + (on.per_core - 1) * exposed;
-    const double starts_us = (on.starts_early ? 0 : c->start_us) +
+    const double starts_us = (on.starts_early ? 0 : c->start_us) + (config->residents > 1 ? 0 : c->roomy_us) +
                              (config->split ? (on.rounds - 1) * c->launch_us / config->residents : 0);
-    const double meetings = config->split > 1 ? 3 + config->split / 2.0 : config->cluster - 1;
-    const double math_s = clocks / target->clock_hz + 1e-6 * starts_us;
-    /* In a single wave, what multicast saves is lost again as a pair waits for memory together. */
-    const int b_loads = on.rounds > 1 ? 1 : config->cluster;
-    const double lines =
-        traffic_of(d, TW_SIDE_A).lines * config->cluster + traffic_of(d, TW_SIDE_B).lines * b_loads;
-    const double served_bytes = lines * TW_TMA_LINE_BYTES * tw_wgmma_steps(d) * (double)tw_wgmma_units(d);
-    const double memory_s = d->bytes / (STREAMING_EFFICIENCY * target->memory_bytes_per_s) +
-                            served_bytes / (c->reread_bytes_per_clock * target->clock_hz);
+    return clocks / target->clock_hz + 1e-6 * starts_us;
+}
+
+tw_cost tw_wgmma_estimate(const tw_wgmma_design *d, const tw_target *target, int instructions) {
+    const tw_hopper_constants *c = tw_hopper();
+    const tw_wgmma_config *config = &d->config;
+    const occupancy on = occupancy_of(d, target);
+    const double finish = epilogue_clocks(d, instructions);
+    const double math_s = math_seconds(d, target, on, finish), memory_s = memory_seconds(d, target, on);
     const double unhidden_s = overlapped(math_s, memory_s) - fmax(math_s, memory_s);
-    return (tw_cost){ 1e-6 * (c->launch_us + meetings * c->cluster_us), math_s + unhidden_s,
-                      memory_s + unhidden_s, finish / target->clock_hz };
+    const double meetings_us = config->split > 1 ? 2 * c->cluster_us + config->split * c->part_us
+                                                 : (config->cluster - 1) * c->cluster_us;
+    return (tw_cost){ 1e-6 * (c->launch_us + meetings_us), math_s + unhidden_s, memory_s + unhidden_s,
+                      finish / target->clock_hz };
 }

@@ -29,15 +29,17 @@ static const struct {
     /* two take tiles in turn */
     { 128, 192, 1, 1, AS_STORED },
     { 192, 128, 1, 1, AS_STORED },
+    { 128, 160, 1, 1, AS_STORED },
     { 128, 128, 1, 1, AS_STORED },
     { 256, 64, 1, 1, AS_STORED | FOR_FEW_COLUMNS },
     { 128, 64, 1, 1, AS_STORED | FOR_FEW_COLUMNS },
     /* one consumer */
+    { 64, 256, 0, 1, AS_STORED | FOR_FEW_COLUMNS },
     { 64, 192, 0, 1, AS_STORED },
     { 64, 128, 0, 1, AS_STORED },
     { 64, 128, 0, 2, AS_STORED },
     { 64, 64, 0, 2, AS_STORED | PROMOTED },
-    { 64, 64, 0, 1, NIBBLES },
+    { 64, 64, 0, 1, AS_STORED | NIBBLES },
 };
 
 /* One consumer's work on a step is a chain of waits, unless its operands are as stored: hence the slices. */
