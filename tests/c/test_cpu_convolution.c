@@ -44,6 +44,20 @@ static void runs_of_every_length(void) {
     check_layers(layers, TW_COUNT(layers));
 }
 
+static void short_runs_with_few_filters_and_with_many(void) {
+    static const layer layers[] = {
+        { 2, 5, 6, 1, 9, 3, 1, 2, 2, 1 },   { 1, 6, 7, 3, 64, 3, 1, 2, 2, 1 },
+        { 1, 5, 4, 4, 17, 3, 2, 3, 2, 1 },  { 1, 7, 6, 1, 32, 3, 2, 1, 1, 1 },
+        { 1, 4, 5, 2, 130, 3, 1, 2, 2, 1 }, { 1, 5, 5, 9, 9, 3, 1, 1, 1, 3 },
+    };
+    check_layers(layers, TW_COUNT(layers));
+}
+
+static void strips_that_are_all_padding(void) {
+    static const layer layers[] = { { 2, 4, 17, 17, 20, 2, 3, 3, 1, 1 }, { 1, 2, 9, 2, 64, 3, 1, 5, 2, 1 } };
+    check_layers(layers, TW_COUNT(layers));
+}
+
 static void blocks_that_end_inside_a_run(void) {
     static const layer layers[] = { { 1, 3, 4, 604, 5, 3, 1, 1, 1, 1 }, { 1, 2, 5, 1300, 3, 2, 1, 1, 1, 1 } };
     check_layers(layers, TW_COUNT(layers));
@@ -112,6 +126,8 @@ static void a_channels_last_input_is_not_copied(void) {
 int main(void) {
     setenv("TILEWRIGHT_THREADS", "3", 1);
     RUN(runs_of_every_length);
+    RUN(short_runs_with_few_filters_and_with_many);
+    RUN(strips_that_are_all_padding);
     RUN(blocks_that_end_inside_a_run);
     RUN(several_groups);
     RUN(invariant_images_do_not_depend_on_their_company);

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/window.h"
 
-enum { MOST_LINES_PER_PADDED = 64, MOST_WHOLE_GROUP_BYTES = 4 << 20 };
+enum { LEAST_SKIPPED_WORK = 256, MOST_WHOLE_GROUP_BYTES = 4 << 20 };
 
 /* Scratch */
 
@@ -65,13 +65,14 @@ size_t tw_feed_scratch_bytes(const tw_problem *p, const tw_blocking *blocking) {
     return (size_t)bytes;
 }
 
-/* It pays where one of the first or last lines is a good share of an image. Zero times an infinite weight is
+/* Every strip must look, so it pays only for large filters on small images. Zero times an infinite weight is
  * NaN, so an invariant result cannot have it depend on a strip's other rows. */
 static bool skips_padding(const tw_problem *p, const tw_blocking *blocking) {
     if (!tw_is_windowed(p) || p->window.rank < 2 || blocking->a != TW_IN_PLACE || p->invariant)
         return false;
     const tw_window_axis *outer = &p->window.axes[TW_WINDOW_AXES - p->window.rank];
-    return outer->padding * MOST_LINES_PER_PADDED >= outer->input && outer->input > 0;
+    const double row_work = (double)p->depth * (double)tw_min(tw_columns(p), TW_GROUP_COLUMNS);
+    return outer->input > 0 && row_work * (double)outer->padding >= LEAST_SKIPPED_WORK * (double)outer->input;
 }
 
 void tw_feed_start(tw_feed *feed, const tw_problem *p, const tw_isa *isa, const tw_blocking *blocking,

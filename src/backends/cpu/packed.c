@@ -11,7 +11,8 @@
 #include "backends/cpu/window.h"
 
 enum { THREADS, BLOCK_M, BLOCK_N, BLOCK_K, PACK_A = TW_FIRST_PACKING_KNOB, PACK_B, WIDEN, REORDER };
-enum { SHORTEST_RUN = 4 };     /* in steps: shorter ones are not worth an address each */
+enum { SHORT_RUN = 3 }; /* in steps */
+enum { MOST_SHORT_RUN_COLUMNS = 128, MOST_SHORT_RUN_TERMS = 256 };
 enum { MOST_DOTS_LINES = 32 }; /* with more rows and more columns, packing is cheaper than totalling lanes */
 
 #define NO_FORM TW_FORM_COUNT
@@ -79,11 +80,14 @@ static bool is_dense_along_depth(const tw_problem *p, const tw_operand *operand)
     return operand->depth_stride == 1 || p->depth == 1;
 }
 
+/* Short runs are slow to copy. But every tile looks up their addresses again, and their list is long. */
 static bool can_list_runs(const tw_problem *p, tw_form form) {
     const tw_form_info *is = &tw_forms[form];
     const tw_run_shape run = tw_input_run(p);
+    const bool takes_short_runs = tw_columns(p) <= MOST_SHORT_RUN_COLUMNS && p->depth <= MOST_SHORT_RUN_TERMS;
     return is->lanes == TW_ACROSS_COLUMNS && p->tensors[p->products[0].a.tensor].type == is->a &&
-           run.stride == 1 && run.terms % is->terms == 0 && run.terms >= SHORTEST_RUN * is->terms;
+           run.stride == 1 && run.terms % is->terms == 0 &&
+           (takes_short_runs || run.terms > SHORT_RUN * is->terms);
 }
 
 static tw_packing packing_of_a(const tw_problem *p, tw_form form) {
