@@ -53,13 +53,19 @@ static const tw_form_info tw_forms[] = { TW_FORMS(TW_FORM_ROW) };
 enum {
     TW_TILE_ROWS = 6,
     TW_QUANTISED_TILE_ROWS = 4, /* widening needs registers too */
-    TW_GROUP_COLUMNS = 64       /* the widest strip: whole panels on every ISA */
+    TW_TRIPLE_TILE_ROWS = 4,
+    TW_GROUP_COLUMNS = 64 /* the widest strip: whole panels on every ISA */
 };
 
 static inline int64_t tw_sum_size(tw_form form) { return tw_forms[form].sum == TW_F64 ? 8 : 4; }
 
 static inline int64_t tw_tile_rows(tw_form form) {
     return tw_forms[form].lanes == TW_QUANTISED ? TW_QUANTISED_TILE_ROWS : TW_TILE_ROWS;
+}
+
+/* A panel of two vectors and then one alone would keep the multipliers waiting. Fewer rows take all three. */
+static inline bool tw_is_triple(tw_form form, int panel_vectors, int64_t vectors) {
+    return (form == TW_FORM_F32 || form == TW_FORM_F64) && panel_vectors == 2 && vectors == 3;
 }
 
 /* The last rows are better as two halves than as a whole tile and a sliver. */

@@ -48,8 +48,11 @@ static void move_down(walker *w, int64_t height, tw_strip *strip) {
 }
 
 static void multiply_rows(walker *w, int64_t rows, tw_strip *strips) {
+    const tw_form form = w->kernel->blocking.panels.form;
+    const bool is_triple = tw_is_triple(form, w->kernel->isa->panel_vectors, strips->vectors);
+    const int64_t most = is_triple && rows > TW_TILE_ROWS ? TW_TRIPLE_TILE_ROWS : tw_tile_rows(form);
     for (int64_t height; rows > 0; rows -= height) {
-        height = tw_strip_height(rows, tw_tile_rows(w->kernel->blocking.panels.form));
+        height = tw_strip_height(rows, most);
         for (int i = 0; i < w->problem->product_count; i++) {
             if (w->feed.skips_padding) {
                 const tw_strip shorter = tw_skip_padding(&w->feed, &strips[i], height);

@@ -26,6 +26,10 @@ INLINE int widest_tile(tw_form form, int rows) {
 INLINE void multiply_strip(const tw_strip *s, tw_form form, int rows) {
     if (rows > tw_tile_rows(form))
         return;
+    if (rows == TW_TRIPLE_TILE_ROWS && tw_is_triple(form, PANEL_VECTORS, s->vectors)) {
+        multiply_tile(s, (tile_shape){ form, rows, 3 }, 0);
+        return;
+    }
     const int widest = widest_tile(form, rows);
     int64_t done = 0;
     for (; done + widest <= s->vectors; done += widest)
