@@ -91,6 +91,26 @@ static void functions_are_within_4_ulp(void) {
             check_function(op);
 }
 
+static void check_gelu_in_place(int rows, int columns) {
+    static float x[4 * BATCH], alone[4 * BATCH];
+    const int pitch = columns + 1;
+    for (int i = 0; i < rows * pitch; i++) {
+        alone[i] = x[i] = (float)(i % 601 - 300) / 64;
+        if (i % pitch < columns)
+            run_loop(isa->loops->on_f32[TW_OP_GELU], 1, &alone[i], &x[i], NULL, NULL);
+    }
+    const tw_block block = { (char *)x, pitch * (int64_t)sizeof(float) };
+    isa->loops->on_f32[TW_OP_GELU](&(tw_pass){ rows, columns, block, { block } });
+    for (int i = 0; i < rows * pitch; i++)
+        CHECK_THAT(x[i] == alone[i], "%s: element %d of %d x %d", isa->name, i, rows, columns);
+}
+
+static void gelu_takes_a_large_block_in_parts(void) {
+    check_gelu_in_place(3, 1301);
+    check_gelu_in_place(41, 67);
+    check_gelu_in_place(500, 3);
+}
+
 /* Exact operations */
 
 /* Meets every pair of notable patterns, and then pairs from the sweep. */
@@ -248,6 +268,7 @@ int main(int count, char **arguments) {
         if (!tw_is_usable(isa) || (isa > tw_isas && isa->loops == isa[-1].loops))
             continue;
         RUN(functions_are_within_4_ulp);
+        RUN(gelu_takes_a_large_block_in_parts);
         RUN(other_operations_are_exact);
         RUN(widening_is_exact);
         RUN(casts_round_once);

@@ -126,8 +126,8 @@ INLINE floats error_function(floats x) {
     return with_sign_of(x, choose(t >= 1, 1 - small_power_of_two(POLYNOMIAL(t, tail)), near));
 }
 
-INLINE floats gelu(floats x) {
-    /* log2 of the normal distribution's mass beyond t, from 0 to 6, and falling for ever after */
+/* The normal distribution's mass beyond |x|, from 0 to 6, and falling for ever after. */
+INLINE floats log2_of_tail(floats x) {
     static const float tail[] = { -1,
                                   -1.151107F,
                                   -0.4591892F,
@@ -137,7 +137,11 @@ INLINE floats gelu(floats x) {
                                   -0.00014993137F,
                                   3.1487245e-05F,
                                   -2.1582396e-06F };
-    const floats beyond = small_power_of_two(POLYNOMIAL(magnitude(x), tail));
+    return POLYNOMIAL(magnitude(x), tail);
+}
+
+INLINE floats gelu_from_tail(floats x, floats log2_tail) {
+    const floats beyond = small_power_of_two(log2_tail);
     return x * choose(x > 0, 1 - beyond, beyond);
 }
 

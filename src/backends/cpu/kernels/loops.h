@@ -33,7 +33,6 @@
     X(ERF,       1, error_function(x))                     \
     X(SIGMOID,   1, times_sigmoid(splat(1), x))            \
     X(SILU,      1, times_sigmoid(x, x))                   \
-    X(GELU,      1, gelu(x))                               \
     X(GELU_TANH, 1, gelu_tanh(x))
 
 #define ON_F64(X)                                          \
@@ -148,6 +147,30 @@ DEFINE_LOOP(i8_to_f32, 1, 1, 4, to_floats((i ^ 0x80) - 0x80))
 DEFINE_LOOP(u8_to_f32, 1, 1, 4, to_floats(i))
 DEFINE_LOOP(split_u4, 1, 1, 2, nibbles_as_bytes(u))
 DEFINE_LOOP(split_i4, 1, 1, 2, (nibbles_as_bytes(u ^ 0x88) + 0x7878) ^ 0x8080)
+DEFINE_LOOP(find_tails, 1, 4, 4, log2_of_tail(x))
+DEFINE_LOOP(finish_gelu, 2, 4, 4, gelu_from_tail(x, y))
+
+INLINE tw_block floats_from(tw_block block, int64_t row, int64_t column) {
+    block.column_stride = sizeof(float);
+    return tw_block_from(block, row, column);
+}
+
+/* Two polynomials in a row are a longer chain than a core overlaps with its neighbours', so each has a pass.
+ */
+static void f32_GELU(const tw_pass *pass) {
+    enum { ROOM = 1024 };
+    floats room[ROOM / LANES];
+    for (int64_t column = 0; column < pass->columns; column += ROOM) {
+        const int64_t columns = tw_min(ROOM, pass->columns - column), pitch = tw_round_up(columns, LANES);
+        const tw_block tails = { (char *)room, pitch * (int64_t)sizeof(float) };
+        for (int64_t row = 0; row < pass->rows; row += ROOM / pitch) {
+            const int64_t rows = tw_min(ROOM / pitch, pass->rows - row);
+            const tw_block x = floats_from(pass->in[0], row, column);
+            find_tails(&(tw_pass){ rows, columns, tails, { x } });
+            finish_gelu(&(tw_pass){ rows, columns, floats_from(pass->out, row, column), { x, tails } });
+        }
+    }
+}
 
 #define LIST_ON_F32(tag, ...) [TW_OP_##tag] = f32_##tag,
 #define LIST_ON_F64(tag, ...) [TW_OP_##tag] = f64_##tag,
@@ -159,7 +182,7 @@ const tw_loops LOOPS = {
     .small = { { FOR_SMALL_ROWS(LIST_SMALL, F32) }, { FOR_SMALL_ROWS(LIST_SMALL, F64) } },
     .copy_32 = copy_32,
     .spread = { [1] = spread_words, [2] = spread_pairs, [4] = spread_quads },
-    .on_f32 = { ON_F32(LIST_ON_F32) },
+    .on_f32 = { [TW_OP_GELU] = f32_GELU, ON_F32(LIST_ON_F32) },
     .on_f64 = { ON_F64(LIST_ON_F64) },
     .on_i32 = { ON_I32(LIST_ON_I32) },
     .f32_to_i32 = f32_to_i32,
