@@ -126,7 +126,7 @@ INLINE floats error_function(floats x) {
     return with_sign_of(x, choose(t >= 1, 1 - small_power_of_two(POLYNOMIAL(t, tail)), near));
 }
 
-/* The normal distribution's mass beyond |x|, from 0 to 6, and falling for ever after. */
+/* The tail is the normal distribution's mass beyond |x|. The fit is from 0 to 6, and falls after that. */
 INLINE floats log2_of_tail(floats x) {
     static const float tail[] = { -1,
                                   -1.151107F,

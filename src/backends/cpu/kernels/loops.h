@@ -155,8 +155,7 @@ INLINE tw_block floats_from(tw_block block, int64_t row, int64_t column) {
     return tw_block_from(block, row, column);
 }
 
-/* Two polynomials in a row are a longer chain than a core overlaps with its neighbours', so each has a pass.
- */
+/* Each polynomial has a pass: both in a row are too long a chain for a core to overlap with the next. */
 static void f32_GELU(const tw_pass *pass) {
     enum { ROOM = 1024 };
     floats room[ROOM / LANES];
