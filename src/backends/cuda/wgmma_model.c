@@ -110,7 +110,7 @@ static double epilogue_clocks(const tw_wgmma_design *d, int instructions) {
 
 /* Of the problem's bytes, about how many are read by several clusters. In a single wave a pair waits for
  * memory together, which pays only where that leaves B no other reader. */
-static double shared_bytes(const tw_wgmma_design *d, occupancy on) {
+static double crossing_bytes(const tw_wgmma_design *d, occupancy on) {
     const int64_t lines[] = { tw_rows_of_batch(d->problem), tw_columns(d->problem) };
     const int64_t a = lines[d->config.swap], b = lines[!d->config.swap];
     const int64_t across = tw_ceil_div(b, d->config.tile_n), down = tw_ceil_div(a, d->config.tile_m);
@@ -121,7 +121,7 @@ static double shared_bytes(const tw_wgmma_design *d, occupancy on) {
 static double memory_seconds(const tw_wgmma_design *d, const tw_target *target, occupancy on) {
     const tw_hopper_constants *c = tw_hopper();
     return d->bytes / (STREAMING_EFFICIENCY * target->memory_bytes_per_s) +
-           shared_bytes(d, on) / (c->crossing_bytes_per_clock * target->clock_hz) +
+           crossing_bytes(d, on) / (c->crossing_bytes_per_clock * target->clock_hz) +
            (on.starts_early ? 0 : 1e-6 * c->late_us);
 }
 
