@@ -186,12 +186,13 @@ def test_no_work_crosses_a_collective(one_rank):
     assert [decision.program for decision in found.decisions] == ["x @ w", "x @ w"]
 
 
+@pytest.mark.parametrize("inductor_pads", [False, True])
 @pytest.mark.parametrize("freezing", [False, True])
-def test_joined_features_are_not_copied_again(freezing):
+def test_joined_features_are_not_copied_again(freezing, inductor_pads):
     def layer(parts, w):
         return (torch.cat(parts, 1) @ w.T).relu()
 
     parts, w = [integers(2048, width) for width in [32] * 12 + [13]], integers(512, 400)[:, :397]
-    with torch._inductor.config.patch(freezing=freezing):
+    with torch._inductor.config.patch(freezing=freezing, force_shape_pad=inductor_pads):
         (decision,) = decisions_for(layer, parts, w)
     assert decision.solvers == ("cuda.wgmma",)

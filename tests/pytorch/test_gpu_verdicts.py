@@ -8,7 +8,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
 import tilewright as tw
-from tilewright.torch import _example, _kernel, _operator, _verdict, report
+from tilewright.torch import _example, _kernel, _operator, _precompile, _verdict, report
 from tilewright.torch.backend import Offload
 
 pytestmark = pytest.mark.heavy
@@ -35,6 +35,7 @@ def offload(monkeypatch):
         graph.eliminate_dead_code()
         with report() as found:
             Offload()(graph)
+        _precompile.finish_compiling()
         calls = graph.find_nodes(op="call_function", target=_operator.FUSED)
         return found.decisions, [_kernel.Kernel.decode(call.args[1]) for call in calls]
 
@@ -143,3 +144,17 @@ def test_joined_features_get_aligned_rows(offload, has_another_user, copies):
 
     (decision,), _ = offload("sm_90", joined_layer, *halves((8192, 832), (8192, 13), (845, 4096)))
     assert decision.solvers[copies:] == ("cuda.wgmma",)
+
+
+@pytest.mark.parametrize(
+    ("padding", "value", "padded_width"), [((0, 3), 0, 13), ((3, 0), 0, 845), ((0, 3), 1, 845)]
+)
+def test_only_zeros_after_joined_features_join_them(offload, monkeypatch, padding, value, padded_width):
+    def padded_layer(a, b, w):
+        return functional.gelu(functional.pad(torch.cat([a, b], 1), padding, value=value) @ w)
+
+    graphs = []
+    monkeypatch.setattr(torch.fx.Graph, "lint", lambda graph: graphs.append(graph))
+    (decision,), _ = offload("sm_90", padded_layer, *halves((8192, 832), (8192, 13), (848, 4096)))
+    (pad,) = graphs[-1].find_nodes(op="call_function", target=torch.ops.aten.constant_pad_nd.default)
+    assert (decision.solvers, pad.args[0].meta["val"].shape[1]) == (("cuda.wgmma",), padded_width)

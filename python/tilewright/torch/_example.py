@@ -2,16 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import torch
-from torch._inductor.async_compile import get_compile_threads
 
 from .._program import Program
 from ._kernel import Kernel
 from ._launcher import SOLVERS
 from ._nodes import dense_strides, example_sizes, value_of
+from ._precompile import start_compiling
 from ._printer import Input, Printed
 from ._products import Declined
 from ._region import Fit
@@ -47,10 +46,8 @@ class Example:
 
 
 def compile_together(examples: Iterable[Example]) -> None:
-    """The first call would compile them one by one. It is also what reports a failure."""
-    with ThreadPoolExecutor(get_compile_threads()) as pool:
-        for example in {example.signature: example for example in examples}.values():
-            pool.submit(example.compile)
+    """The first call would compile them one by one."""
+    start_compiling({example.signature: example.compile for example in examples}.values())
 
 
 def make_example(kernel: Kernel, printed: Printed) -> Example:

@@ -10,6 +10,7 @@ import torch
 from .._program import Program
 from ._check import check_results
 from ._kernel import Kernel
+from ._precompile import finish_compiling
 
 SOLVERS = "own"  # another library's would bring its own threads, and is what Inductor would have called
 
@@ -37,6 +38,7 @@ class Launcher:
             check_results(kernel.check, kernel.math, tensors[:count], tensors[count:])
 
     def _start(self, tensors: Sequence[torch.Tensor]) -> Program:
+        finish_compiling()
         self.kernel = kernel = Kernel.decode(self.description)
         constants = {name: _aligned(tensors[kernel.inputs.index(name)]) for name in kernel.constants}
         program = kernel.compile(constants, SOLVERS) if constants else _shared_program(self.description)
